@@ -48,8 +48,17 @@ func Parse(comment string) (*Directive, []Problem) {
 	return p.d, p.problems
 }
 
-// opening matches the start of a directive, and of anything that was probably meant as one.
-var opening = regexp.MustCompile(`^(/[/*]+[ \t]*(?i:saga(?:gen)?)[ \t]*:[ \t]*)([^\s\pZ*]*)`)
+// Mentioned reports whether a source file may hold a directive or a near miss.
+// It is much cheaper than parsing the file.
+func Mentioned(source []byte) bool { return mention.Match(source) }
+
+// leadPattern matches [Prefix], and anything that was probably meant as it.
+const leadPattern = `/[/*]+[ \t]*(?i:saga(?:gen)?)[ \t]*:[ \t]*`
+
+var (
+	mention = regexp.MustCompile(leadPattern)
+	opening = regexp.MustCompile(`^(` + leadPattern + `)([^\s\pZ*]*)`)
+)
 
 type parser struct {
 	form

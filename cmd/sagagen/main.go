@@ -1,0 +1,56 @@
+// Sagagen generates durable sagas from annotated Go functions.
+//
+// Put this line in a package, and run go generate:
+//
+//	//go:generate go tool sagagen
+//
+// It exits with 0 on success, 1 when the code or the work is at fault, and 2
+// when the command line is.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+
+	"github.com/alecthomas/kong"
+)
+
+// cli has a field for each command, and each command a file.
+type cli struct {
+	Generate generateCommand `cmd:"" default:"withargs" help:"Write each package's saga_gen.go and saga.lock. This is the default command."`
+	Check    checkCommand    `cmd:"" help:"Report what generate would, and fail if its files are stale. Writes nothing."`
+}
+
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+// errReported ends a command that has already printed why it failed.
+var errReported = errors.New("reported")
+
+func main() { os.Exit(run()) }
+
+func run() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	parser := kong.Must(&cli{},
+		kong.Name("sagagen"),
+		kong.Description("Generate durable sagas from annotated Go functions."),
+		kong.BindTo(ctx, (*context.Context)(nil)))
+	command, err := parser.Parse(os.Args[1:])
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "sagagen: %v\nRun sagagen --help for usage.\n", err)
+		return exitUsage
+	}
+	if err := command.Run(); err != nil {
+		if !errors.Is(err, errReported) {
+			fmt.Fprintf(os.Stderr, "sagagen: %v\n", err)
+		}
+		return exitFailure
+	}
+	return 0
+}

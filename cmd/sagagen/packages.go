@@ -1,0 +1,37 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/sagagen/sagagen/generator"
+)
+
+// packageFlags are the arguments of every command that reads source code.
+type packageFlags struct {
+	Packages []string `arg:"" optional:"" help:"Packages, as for go build, such as ./... (default: the current one)."`
+	Tags     string   `placeholder:"TAG,..." help:"Build tags, as for go build."`
+}
+
+func (f packageFlags) options() generator.Options {
+	return generator.Options{Patterns: f.Packages, Tags: f.Tags}
+}
+
+// report prints diagnostics with paths relative to the working directory, and fails if there are any.
+func report(diagnostics []generator.Diagnostic) error {
+	if len(diagnostics) == 0 {
+		return nil
+	}
+	dir, err := os.Getwd()
+	if err != nil {
+		return err
+	}
+	for _, d := range diagnostics {
+		if relative, err := filepath.Rel(dir, d.Pos.Filename); err == nil {
+			d.Pos.Filename = relative
+		}
+		fmt.Fprintln(os.Stderr, d)
+	}
+	return errReported
+}

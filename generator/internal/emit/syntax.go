@@ -1,0 +1,104 @@
+package emit
+
+import (
+	"go/types"
+	"strings"
+	"time"
+
+	"github.com/dave/jennifer/jen"
+
+	"github.com/sagagen/sagagen/generator/internal/load"
+	"github.com/sagagen/sagagen/generator/internal/model"
+)
+
+// Lists with one item on each line.
+var (
+	braces = jen.Options{Open: "{", Close: "}", Separator: ",", Multi: true}
+	parens = jen.Options{Open: "(", Close: ")", Separator: ",", Multi: true}
+)
+
+// fields is the body of a struct literal. Unlike a jen.Dict, it keeps its order.
+type fields []jen.Code
+
+func (f *fields) add(name string, value jen.Code) { *f = append(*f, jen.Id(name).Op(":").Add(value)) }
+
+func (f *fields) flag(name string, on bool) {
+	if on {
+		f.add(name, jen.True())
+	}
+}
+
+func (f *fields) number(name string, n int) {
+	if n != 0 {
+		f.add(name, jen.Lit(n))
+	}
+}
+
+func (e *emitter) duration(f *fields, name string, d time.Duration) {
+	if d == 0 {
+		return
+	}
+	for _, unit := range []struct {
+		size time.Duration
+		name string
+	}{
+		{time.Hour, "Hour"}, {time.Minute, "Minute"}, {time.Second, "Second"},
+		{time.Millisecond, "Millisecond"}, {time.Microsecond, "Microsecond"}, {time.Nanosecond, "Nanosecond"},
+	} {
+		if d == unit.size {
+			f.add(name, e.time(unit.name))
+			return
+		}
+		if d%unit.size == 0 {
+			f.add(name, jen.Lit(int(d/unit.size)).Op("*").Add(e.time(unit.name)))
+			return
+		}
+	}
+}
+
+// declare adds a top-level declaration with its doc comment.
+func (e *emitter) declare(doc string, decl jen.Code) {
+	s := jen.Line()
+	for line := range strings.SplitSeq(doc, "\n") {
+		s.Comment(line).Line()
+	}
+	e.decls = append(e.decls, s.Add(decl))
+}
+
+func (e *emitter) bind(name string) *jen.Statement {
+	return e.imports.qualify(load.BindPath, "bind", name)
+}
+
+func (e *emitter) saga(name string) *jen.Statement {
+	return e.imports.qualify(load.SagaPath, "saga", name)
+}
+
+func (e *emitter) engine(name string) *jen.Statement {
+	return e.imports.qualify(load.EnginePath, "engine", name)
+}
+
+func (e *emitter) time(name string) *jen.Statement { return e.imports.qualify("time", "time", name) }
+
+func (e *emitter) context() *jen.Statement { return e.imports.qualify("context", "context", "Context") }
+
+// typ writes a type as the user did: an alias stays an alias.
+func (e *emitter) typ(t types.Type) *jen.Statement {
+	return jen.Id(types.TypeString(t, func(p *types.Package) string { return e.imports.use(p.Path(), p.Name()) }))
+}
+
+// resultType is the function's result type, or bind.None.
+func (e *emitter) resultType(f *model.Func) *jen.Statement {
+	if f.Out == nil {
+		return e.bind("None")
+	}
+	return e.typ(f.Out)
+}
+
+func (e *emitter) none() *jen.Statement { return e.bind("None").Values() }
+
+func (e *emitter) any() *jen.Statement {
+	if e.pkg.Types.Scope().Lookup("any") != nil {
+		return jen.Interface()
+	}
+	return jen.Any()
+}

@@ -1,0 +1,143 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+	"go/types"
+	"maps"
+	"slices"
+
+	"github.com/sagagen/sagagen/annotations"
+	"github.com/sagagen/sagagen/generator/internal/diag"
+	"github.com/sagagen/sagagen/generator/internal/load"
+)
+
+type builder struct {
+	*Package
+	report    *diag.List
+	receivers map[*types.Named]*Receiver
+	targets   map[annotations.Kind]map[string][]*target
+	steps     []*target
+}
+
+// Build makes the model of a package whose signatures have been type-checked.
+func Build(p *load.Package, deps []*Package, marks []Mark, report *diag.List) *Package {
+	b := &builder{
+		Package: &Package{Package: p, Deps: deps, Wrappers: map[types.Object]Wrapper{}, Withheld: map[string]bool{}, Names: map[string]bool{}},
+		report:  report, receivers: map[*types.Named]*Receiver{},
+		targets: map[annotations.Kind]map[string][]*target{annotations.Step: {}, annotations.Workflow: {}},
+	}
+	// The second round holds the directives that refer to those of the first.
+	for _, round := range []map[annotations.Kind]func(Mark, Decl){
+		{annotations.Workflow: b.workflow, annotations.Step: b.step, annotations.Rejection: b.error, annotations.Error: b.error},
+		{annotations.Compensate: b.compensation, annotations.Probe: b.probe, annotations.Signal: b.signal, annotations.State: b.state},
+	} {
+		for _, m := range marks {
+			// A redeclared name has no object, and is reported as a type error.
+			if add, object := round[m.directive.Kind], p.Info.Defs[m.name]; add != nil && object != nil {
+				d := m.directive
+				add(m, Decl{b.Package, object, d, m.pos, cmp.Or(d.Name, object.Name()), cmp.Or(d.As, object.Name())})
+			}
+		}
+	}
+	b.requireUndos()
+	b.Receivers = slices.SortedFunc(maps.Values(b.receivers), func(x, y *Receiver) int {
+		return cmp.Compare(x.Type.Obj().Name(), y.Type.Obj().Name())
+	})
+	b.claimNames(len(marks) > 0)
+	return b.Package
+}
+
+func (b *builder) workflow(m Mark, d Decl) {
+	t := b.addTarget(m, d)
+	f, ok := b.function(m, d)
+	if !ok {
+		b.withhold(d.workflowNames()...)
+		return
+	}
+	t.workflow = &Workflow{Func: f}
+	b.Workflows = append(b.Workflows, t.workflow)
+}
+
+func (b *builder) step(m Mark, d Decl) {
+	t := b.addTarget(m, d)
+	b.steps = append(b.steps, t)
+	f, ok := b.function(m, d)
+	if !ok {
+		b.withhold(d.StepName())
+		return
+	}
+	t.step = &Step{Func: f}
+	b.Steps = append(b.Steps, t.step)
+}
+
+func (b *builder) signal(m Mark, d Decl) {
+	s := &Signal{Decl: d}
+	if !b.concrete(d) {
+		b.withhold(d.AwaitName(), d.SendName())
+		return
+	}
+	for _, name := range m.directive.Targets {
+		if t := b.resolve(m, d, annotations.Workflow, name); t == nil || t.workflow == nil {
+			b.withhold(d.SendName())
+		} else if !slices.Contains(s.Workflows, t.workflow) {
+			s.Workflows = append(s.Workflows, t.workflow)
+			t.workflow.Signals = append(t.workflow.Signals, s)
+		}
+	}
+	if len(s.Workflows) == 0 {
+		b.withhold(d.AwaitName(), d.SendName())
+		return
+	}
+	b.Signals = append(b.Signals, s)
+}
+
+func (b *builder) state(m Mark, d Decl) {
+	t := b.resolveOnly(m, d, annotations.Workflow)
+	if !b.concrete(d) || t == nil || t.workflow == nil {
+		b.withhold(d.SetName(), d.ReadName())
+		return
+	}
+	s := &State{d, t.workflow}
+	t.workflow.States = append(t.workflow.States, s)
+	b.States = append(b.States, s)
+}
+
+func (b *builder) error(_ Mark, d Decl) {
+	e := &Error{Object: d.Object, Name: d.Name, Rejection: d.Directive.Kind == annotations.Rejection, Pos: d.Pos}
+	t := d.Object.Type()
+	_, isType := d.Object.(*types.TypeName)
+	if isType {
+		t = Deref(t)
+		e.Type = t
+	}
+	switch {
+	case isType && !b.concrete(d), !Valid(t):
+	case isType && types.IsInterface(t):
+		b.report.Add(d.Pos, fmt.Sprintf("%v is an interface, which cannot be rebuilt from a history", &d), "mark the types that implement it")
+	case isType && !IsError(types.NewPointer(t)):
+		b.report.Add(d.Pos, fmt.Sprintf("%v is not an error", &d), "give it a method Error() string")
+	case !isType && !IsError(t):
+		b.report.Add(d.Pos, fmt.Sprintf("%v has type %s, which is not an error", &d, b.TypeString(t)), "make it with errors.New")
+	case !isType && !types.Comparable(t):
+		b.report.Add(d.Pos, fmt.Sprintf("%v has type %s, which errors.Is cannot compare", &d, b.TypeString(t)), "make it a pointer, or mark its type instead")
+	default:
+		b.Errors = append(b.Errors, e)
+	}
+}
+
+// concrete reports whether a type declaration has no type parameters, and complains if it has.
+func (b *builder) concrete(d Decl) bool {
+	t, ok := d.Object.Type().(interface{ TypeParams() *types.TypeParamList })
+	if ok && t.TypeParams().Len() > 0 {
+		b.report.Add(d.Pos, fmt.Sprintf("%v has type parameters", &d), fmt.Sprintf("mark an alias of one instance: type Name = %s[…]", d.Object.Name()))
+		return false
+	}
+	return true
+}
+
+func (b *builder) withhold(names ...string) {
+	for _, name := range names {
+		b.Withheld[name] = true
+	}
+}

@@ -1,0 +1,152 @@
+// Package model turns a package's directives and signatures into workflows,
+// steps, signals, states and errors, and reports those that do not fit together.
+// It does not look inside function bodies.
+package model
+
+import (
+	"go/ast"
+	"go/token"
+	"go/types"
+
+	"github.com/sagagen/sagagen/annotations"
+	"github.com/sagagen/sagagen/generator/internal/load"
+)
+
+// Package is what one of the user's packages declares, each list in source
+// order. A declaration whose signature is wrong is left out.
+type Package struct {
+	*load.Package
+	Deps []*Package // the models of Imports
+
+	Workflows []*Workflow
+	Steps     []*Step
+	Signals   []*Signal
+	States    []*State
+	Errors    []*Error
+	Receivers []*Receiver // in order of type name
+
+	// Wrappers tells what each generated function that workflows call stands for.
+	Wrappers map[types.Object]Wrapper
+	// Withheld holds the names that would be generated but for a reported problem.
+	Withheld map[string]bool
+	// Names holds the package-level names that are generated.
+	Names map[string]bool
+	// IllTyped is set when this package, or one it imports, has type errors or
+	// withheld names, so that Info has gaps.
+	IllTyped bool
+
+	// Set by the check stage.
+	Foreign []*Error   // errors to list besides Errors: found in workflow code, or declared where nothing is generated
+	Uses    []*Package // the nearest generated packages that this one imports
+}
+
+// Empty reports whether there is nothing to generate.
+func (p *Package) Empty() bool {
+	return len(p.Workflows)+len(p.Steps)+len(p.Signals)+len(p.States)+len(p.Errors) == 0
+}
+
+// Decl is a declaration with one directive.
+type Decl struct {
+	Package   *Package
+	Object    types.Object
+	Directive *annotations.Directive
+	Pos       token.Pos // of the directive
+	Name      string    // the stored name
+	Stem      string    // of the generated names
+}
+
+// String names the declaration as messages do: "step BookFlight".
+func (d *Decl) String() string { return noun(d.Directive.Kind) + " " + d.Object.Name() }
+
+// Func is a workflow, step, compensation or probe.
+type Func struct {
+	Decl
+	Syntax   *ast.FuncDecl
+	Receiver *Receiver // nil for a plain function
+	Tx       Tx
+	Params   []*types.Var // after the context and the transaction
+	Variadic bool
+	Out      types.Type // nil when there is no result
+}
+
+// Tx is the kind of transaction that a function takes after its context.
+type Tx int
+
+// The kinds of transaction.
+const (
+	NoTx Tx = iota
+	PgxTx
+	SQLTx
+)
+
+// Receiver is a type that has steps, compensations or probes as methods.
+type Receiver struct {
+	Type    *types.Named
+	Pointer bool // whether any of them has a pointer receiver
+}
+
+// Workflow is a function marked //saga:workflow. Its input is Params[0], if any.
+type Workflow struct {
+	Func
+	Signals []*Signal
+	States  []*State
+
+	// All that its code can reach, by package and stored name. Set by the check stage.
+	Steps    []*Step
+	Children []*Workflow
+}
+
+// Step is a function marked //saga:step.
+type Step struct {
+	Func
+	Compensation *Compensation
+	Probe        *Probe
+	// Settles is set when a probe or a `before` compensation names the step, even one that does not fit.
+	Settles bool
+}
+
+// Compensation is a function marked //saga:compensate.
+type Compensation struct {
+	Func
+	TakesArgs, TakesResult bool
+}
+
+// Probe is a function marked //saga:probe. It takes the step's arguments if it has Params.
+type Probe struct{ Func }
+
+// Signal is a type marked //saga:signal.
+type Signal struct {
+	Decl
+	Workflows []*Workflow
+}
+
+// State is a type marked //saga:state.
+type State struct {
+	Decl
+	Workflow *Workflow
+}
+
+// Error is an error variable, constant or type that keeps its identity.
+type Error struct {
+	Object    types.Object // a *types.Var, *types.Const or *types.TypeName
+	Type      types.Type   // for a type: the type itself or an instance of it, never a pointer; otherwise nil
+	Name      string       // the stored name
+	Rejection bool
+	Pos       token.Pos // of its directive, or of the workflow code that needs it
+}
+
+// Wrapper is a generated function that workflow code calls. One field is set.
+type Wrapper struct {
+	Step     *Step     // BookFlightStep
+	Child    *Workflow // BookTripChild
+	Continue *Workflow // ContinueBookTrip
+	Await    *Signal   // AwaitApproval
+	Set      *State    // SetProgress
+}
+
+func noun(kind annotations.Kind) string {
+	if kind == annotations.Compensate {
+		return "compensation"
+	}
+	return string(kind)
+}

@@ -1,0 +1,182 @@
+package model
+
+import (
+	"fmt"
+	"go/token"
+	"go/types"
+	"path/filepath"
+	"slices"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/sagagen/sagagen/generator/internal/load"
+)
+
+// The names that every generated package has.
+const (
+	PackageName  = "SagaPackage"
+	RegisterName = "RegisterSagas"
+)
+
+// StepName is the function through which workflows call a step.
+func (d *Decl) StepName() string { return d.Stem + "Step" }
+
+// RunName is the type of a workflow's handle.
+func (d *Decl) RunName() string { return d.Stem + "Run" }
+
+// ChildName is the function that runs a workflow as a child.
+func (d *Decl) ChildName() string { return d.Stem + "Child" }
+
+// StartName is the function that starts a run.
+func (d *Decl) StartName() string { return d.verb("Start") }
+
+// GetName is the function that gives a handle to a run.
+func (d *Decl) GetName() string { return d.verb("Get") }
+
+// ContinueName is the function that gives a run a fresh history.
+func (d *Decl) ContinueName() string { return d.verb("Continue") }
+
+// AwaitName is the function that waits for a signal.
+func (d *Decl) AwaitName() string { return d.verb("Await") }
+
+// SendName is the handle's method that sends a signal.
+func (d *Decl) SendName() string { return d.verb("Send") }
+
+// SetName is the function that publishes a state.
+func (d *Decl) SetName() string { return d.verb("Set") }
+
+// ReadName is the handle's method that reads a state.
+func (d *Decl) ReadName() string { return d.verb("Read") }
+
+// verb puts a verb before the stem, and keeps the name unexported if the stem is.
+func (d *Decl) verb(verb string) string {
+	if token.IsExported(d.Stem) {
+		return verb + d.Stem
+	}
+	first, size := utf8.DecodeRuneInString(d.Stem)
+	return string(unicode.ToLower(rune(verb[0]))) + verb[1:] + string(unicode.ToUpper(first)) + d.Stem[size:]
+}
+
+func (d *Decl) workflowNames() []string {
+	return []string{d.StartName(), d.GetName(), d.RunName(), d.ChildName(), d.ContinueName()}
+}
+
+// predeclared lists the names of Go's own that generated code cannot do without.
+var predeclared = []string{"bool", "error", "nil", "string", "true"}
+
+// claimNames reports clashes, and drops the declarations whose generated names are taken.
+func (b *builder) claimNames(marked bool) {
+	if !marked {
+		return
+	}
+	n := namer{builder: b, taken: b.userNames(), owners: map[string]*Decl{}}
+	for _, name := range slices.Concat([]string{PackageName, RegisterName}, predeclared) {
+		if pos, ok := n.taken[name]; ok {
+			b.report.Add(pos, fmt.Sprintf("%s is declared here, but generated code needs that name", name), "rename it")
+		}
+	}
+	b.Names[PackageName], b.Names[RegisterName] = true, true
+
+	b.Steps = slices.DeleteFunc(b.Steps, func(s *Step) bool {
+		n.store(&s.Decl, "step")
+		return !n.claim(&s.Decl, Wrapper{Step: s}, s.StepName())
+	})
+	b.Workflows = slices.DeleteFunc(b.Workflows, func(w *Workflow) bool {
+		n.store(&w.Decl, "workflow")
+		for _, s := range w.Signals {
+			n.store(&s.Decl, "signal of "+w.Name)
+		}
+		for _, s := range w.States {
+			n.store(&s.Decl, "state of "+w.Name)
+		}
+		if !n.claim(&w.Decl, Wrapper{Child: w}, w.ChildName(), w.StartName(), w.GetName(), w.RunName()) ||
+			!n.claim(&w.Decl, Wrapper{Continue: w}, w.ContinueName()) {
+			b.withhold(w.workflowNames()...)
+			return true
+		}
+		return false
+	})
+	b.Signals = slices.DeleteFunc(b.Signals, func(s *Signal) bool { return !n.claim(&s.Decl, Wrapper{Await: s}, s.AwaitName()) })
+	b.States = slices.DeleteFunc(b.States, func(s *State) bool { return !n.claim(&s.Decl, Wrapper{Set: s}, s.SetName()) })
+
+	first := map[string]*Error{}
+	for _, e := range b.Errors {
+		if other := first[e.Name]; other != nil {
+			b.report.Add(e.Pos, fmt.Sprintf("errors %s and %s are both stored as %q", other.Object.Name(), e.Object.Name(), e.Name), "give one of them another name=")
+		}
+		first[e.Name] = e
+	}
+	// These are missing when every declaration was refused.
+	if len(b.Steps)+len(b.Workflows) == 0 && len(b.Withheld) > 0 {
+		b.withhold(PackageName, RegisterName)
+	}
+}
+
+// userNames gives the position of each name that the user's files declare or import.
+func (b *builder) userNames() map[string]token.Pos {
+	names := map[string]token.Pos{}
+	note := func(scope *types.Scope) {
+		for _, name := range scope.Names() {
+			object := scope.Lookup(name)
+			if scope == b.Types.Scope() && filepath.Base(b.Fset.File(object.Pos()).Name()) == load.GeneratedFile {
+				continue
+			}
+			if _, imported := object.(*types.PkgName); imported || scope == b.Types.Scope() {
+				names[name] = object.Pos()
+			}
+		}
+	}
+	note(b.Types.Scope())
+	for file := range b.Types.Scope().Children() {
+		if b.Generated == nil || !file.Contains(b.Generated.Package) {
+			note(file)
+		}
+	}
+	return names
+}
+
+type namer struct {
+	*builder
+	taken  map[string]token.Pos
+	owners map[string]*Decl // by generated name, and by stored name within its space
+}
+
+// claim reserves generated names for d. The first one is the function that wrapper describes.
+func (n *namer) claim(d *Decl, wrapper Wrapper, names ...string) bool {
+	for _, name := range names {
+		var clash string
+		if other := n.owners[name]; other != nil {
+			clash = fmt.Sprintf("and so does %v at %s", other, n.Where(other.Pos))
+		} else if pos, ok := n.taken[name]; ok {
+			clash = "which is already declared at " + n.Where(pos)
+		} else {
+			continue
+		}
+		n.report.Add(d.Pos, fmt.Sprintf("%v generates %s, %s", d, name, clash), "add as=OtherName to the directive, or rename one of them")
+		n.withhold(names...)
+		return false
+	}
+	for _, name := range names {
+		n.owners[name], n.Names[name] = d, true
+	}
+	if object := n.Types.Scope().Lookup(names[0]); object != nil {
+		n.Wrappers[object] = wrapper
+	}
+	return true
+}
+
+// store reserves d's stored name among the things of its kind.
+func (n *namer) store(d *Decl, space string) {
+	key := space + "\x00" + d.Name
+	if other := n.owners[key]; other != nil {
+		n.report.Add(d.Pos, fmt.Sprintf("%v is stored as %q, and so is %v at %s", d, d.Name, other, n.Where(other.Pos)), "give one of them another name=")
+		return
+	}
+	n.owners[key] = d
+}
+
+// Where writes a position for the text of a message: "steps.go:41".
+func (p *Package) Where(pos token.Pos) string {
+	position := p.Fset.Position(pos)
+	return fmt.Sprintf("%s:%d", filepath.Base(position.Filename), position.Line)
+}
