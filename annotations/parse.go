@@ -19,14 +19,14 @@ func Parse(comment string) (*Directive, []Problem) {
 	if m == nil {
 		return nil, nil
 	}
-	lead, name := m[1], m[2]
+	lead, name, meant := m[1], m[2], strings.HasPrefix(comment, Prefix)
 	rest := strings.TrimRightFunc(comment[len(m[0]):], unicode.IsSpace)
 	if strings.HasPrefix(lead, "/*") {
 		rest = strings.TrimSuffix(rest, "*/")
 	}
 	i := slices.IndexFunc(forms, func(f form) bool { return strings.EqualFold(string(f.kind), name) })
 	if i < 0 {
-		if lead != Prefix {
+		if !meant {
 			return nil, nil
 		}
 		var kinds []string
@@ -40,7 +40,8 @@ func Parse(comment string) (*Directive, []Problem) {
 	p.arguments(rest, len(m[0]))
 	if want := Prefix + string(p.kind); m[0] != want {
 		// A sentence that happens to begin "saga: step" is not a near miss.
-		if lead != Prefix && (p.prose || p.kind == Ignore && unicode.IsSpace(rune(lead[len(lead)-1]))) {
+		sentence := !strings.HasSuffix(lead, ":")
+		if !meant && (p.strays > 1 || sentence && (p.strays > 0 || p.kind == Ignore)) {
 			return nil, nil
 		}
 		p.problems = slices.Insert(p.problems, 0, Problem{0, show(m[0]) + " is an ordinary comment, not a directive", "write " + want + ", in lower case and with no space"})
@@ -65,8 +66,7 @@ type parser struct {
 	d        *Directive
 	at       map[string]int
 	problems []Problem
-	prose    bool // whether two or more words fit nowhere
-	strays   int
+	strays   int // words that are neither a target nor an option
 }
 
 func (p *parser) fail(offset int, fix, format string, args ...any) {
@@ -140,7 +140,6 @@ func (p *parser) setOption(o option, w word) {
 
 func (p *parser) unknown(w word) {
 	p.strays++
-	p.prose = p.strays > 1
 	var keys []string
 	for _, o := range p.options {
 		keys = append(keys, o.key)

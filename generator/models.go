@@ -44,7 +44,9 @@ func buildModels(prog *load.Program, report *diag.List) ([]*model.Package, error
 		for name := range m.Withheld {
 			withheld[name] = true
 		}
-		reportTypeErrors(p, typeErrors, withheld, len(report.Items) > before, report)
+		if err := reportTypeErrors(p, typeErrors, withheld, len(report.Items) > before, report); err != nil {
+			return nil, err
+		}
 		m.IllTyped = len(typeErrors)+len(m.Withheld) > 0 || slices.ContainsFunc(deps, func(dep *model.Package) bool { return dep.IllTyped })
 		models[p] = m
 		all = append(all, m)
@@ -75,7 +77,7 @@ func draft(prog *load.Program, p *load.Package, marks []model.Mark) (*ast.File, 
 
 // reportTypeErrors passes on the type errors that are not echoes of another
 // problem. explained says that the package already has one.
-func reportTypeErrors(p *load.Package, errs []types.Error, withheld map[string]bool, explained bool, report *diag.List) {
+func reportTypeErrors(p *load.Package, errs []types.Error, withheld map[string]bool, explained bool, report *diag.List) error {
 	var generated []types.Error
 	for _, e := range errs {
 		switch {
@@ -83,19 +85,18 @@ func reportTypeErrors(p *load.Package, errs []types.Error, withheld map[string]b
 		case p.Generated != nil && within(p.Generated, e.Pos):
 			generated = append(generated, e)
 		case withheld[identifierAt(p, e.Pos)]:
-			explained = true
 		case explained && strings.Contains(e.Msg, "already declared"): // a clash with a generated name
+		case len(report.Items) > 0 && strings.Contains(e.Msg, model.RegisterName): // it lacks the receivers of what was refused
 		case strings.HasPrefix(e.Msg, "could not import"):
-			explained = true
 			report.Add(e.Pos, e.Msg, "make the import build; go mod tidy adds a missing module")
 		default:
-			explained = true
 			report.Add(e.Pos, e.Msg, "correct the code: sagagen needs a package that compiles")
 		}
 	}
-	if len(generated) > 0 && !explained {
-		report.Add(p.Sources[0].Package, "the code generated for this package would not compile: "+generated[0].Msg, "rename what clashes with it")
+	if len(generated) > 0 && len(report.Items) == 0 {
+		return fmt.Errorf("the code generated for %s does not compile; is sagagen of the version in go.mod? %s", p.Path, generated[0].Msg)
 	}
+	return nil
 }
 
 func within(file *ast.File, pos token.Pos) bool { return file.FileStart <= pos && pos <= file.FileEnd }

@@ -16,12 +16,17 @@ import (
 	"os/signal"
 
 	"github.com/alecthomas/kong"
+
+	// Until the first run nothing of the user's imports this, so go mod tidy and
+	// go mod vendor would drop what their generated code needs.
+	_ "github.com/sagagen/sagagen/runtime/bind"
 )
 
 // cli has a field for each command, and each command a file.
 type cli struct {
 	Generate generateCommand `cmd:"" default:"withargs" help:"Write each package's saga_gen.go and saga.lock. This is the default command."`
 	Check    checkCommand    `cmd:"" help:"Report what generate would, and fail if its files are stale. Writes nothing."`
+	Graph    graphCommand    `cmd:"" help:"Draw workflows from their code, to standard output."`
 }
 
 const (

@@ -50,6 +50,5 @@ func (c *Checker) Package(p *model.Package, report *diag.List) {
 		ps.workflow(w)
 	}
 	ps.sortForeign()
-	ps.continues()
 	ps.ungenerated()
 }

@@ -42,6 +42,22 @@ func (p *pass) classified(s *model.Step) {
 	}
 }
 
+// returns lists a function's own return statements, without those of the function literals in it.
+func returns(body *ast.BlockStmt) []*ast.ReturnStmt {
+	if body == nil {
+		return nil
+	}
+	var list []*ast.ReturnStmt
+	ast.Inspect(body, func(n ast.Node) bool {
+		if ret, ok := n.(*ast.ReturnStmt); ok {
+			list = append(list, ret)
+		}
+		_, literal := n.(*ast.FuncLit)
+		return !literal
+	})
+	return list
+}
+
 // tracer follows an error back to where it was made. It stays inside the step:
 // what a called function returns is that function's error, not the step's.
 type tracer struct {
@@ -242,10 +258,10 @@ func (t *tracer) describe(origin ast.Expr) string {
 }
 
 func (t *tracer) fix(origin ast.Expr) string {
-	const wrap = "wrap it in saga.Reject (a definite no), saga.Retry (nothing happened; try again) or saga.Unknown (it may have happened)"
+	const wrap = "wrap it in saga.Reject (a definite no), saga.Retry (nothing happened) or saga.Unknown (it may have)"
 	switch x := origin.(type) {
 	case *ast.CallExpr:
-		if slices.ContainsFunc(x.Args, func(arg ast.Expr) bool { return model.IsError(t.info.TypeOf(arg)) }) {
+		if !t.info.Types[x.Fun].IsType() && slices.ContainsFunc(x.Args, func(arg ast.Expr) bool { return model.IsError(t.info.TypeOf(arg)) }) {
 			return "keep its cause with %w, or " + wrap
 		}
 		return wrap

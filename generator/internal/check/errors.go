@@ -86,7 +86,7 @@ func (p *pass) keep(w *model.Workflow, e *model.Error) {
 		}
 	}
 	if e.Type != nil {
-		p.stored.check(e.Pos, e.Type, fmt.Sprintf("error %s, which %v depends on,", name, w))
+		p.stored.checkError(e, w)
 	}
 	p.declared[identity(e)] = e
 	p.pkg.Foreign = append(p.pkg.Foreign, e)

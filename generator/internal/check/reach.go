@@ -2,8 +2,6 @@ package check
 
 import (
 	"cmp"
-	"fmt"
-	"go/ast"
 	"go/types"
 	"maps"
 	"slices"
@@ -78,43 +76,4 @@ func (c *Checker) reach(root types.Object) []types.Object {
 		slices.SortFunc(reached[next:], func(a, b types.Object) int { return cmp.Compare(a.Pos(), b.Pos()) })
 	}
 	return reached
-}
-
-// continues refuses a Continue function anywhere but in a return statement of its workflow's own body.
-func (p *pass) continues() {
-	allowed := map[*ast.Ident]bool{}
-	for _, w := range p.pkg.Workflows {
-		for _, ret := range returns(w.Syntax.Body) {
-			if len(ret.Results) != 1 {
-				continue
-			}
-			if call, ok := ast.Unparen(ret.Results[0]).(*ast.CallExpr); ok {
-				if id, ok := ast.Unparen(call.Fun).(*ast.Ident); ok && p.wrapper(p.pkg.Info.Uses[id]).Continue == w {
-					allowed[id] = true
-				}
-			}
-		}
-	}
-	for id, object := range p.pkg.Info.Uses {
-		if w := p.wrapper(object).Continue; w != nil && !allowed[id] {
-			p.report.Add(id.Pos(), fmt.Sprintf("%s is used outside a return statement in the body of %v", id.Name, w),
-				fmt.Sprintf("write return %s(…) in %s itself, not in a helper, a scope or a branch", id.Name, w.Object.Name()))
-		}
-	}
-}
-
-// returns lists a function's own return statements, without those of the function literals in it.
-func returns(body *ast.BlockStmt) []*ast.ReturnStmt {
-	if body == nil {
-		return nil
-	}
-	var list []*ast.ReturnStmt
-	ast.Inspect(body, func(n ast.Node) bool {
-		if ret, ok := n.(*ast.ReturnStmt); ok {
-			list = append(list, ret)
-		}
-		_, literal := n.(*ast.FuncLit)
-		return !literal
-	})
-	return list
 }

@@ -27,6 +27,8 @@ type place struct {
 	path  string    // from the value's type down to here
 	pos   token.Pos // the innermost declaration that the user can edit
 	field bool      // whether pos is a struct field, which a tag could leave out
+	// remedy replaces the usual fixes, which would be edits to someone else's type.
+	remedy string
 	// encoding/json cannot take the address of a map's value, so it misses pointer methods there.
 	unaddressable bool
 }
@@ -71,6 +73,15 @@ func (s *storedTypes) check(pos token.Pos, t types.Type, owner string) {
 	s.value(t, place{owner: owner, path: s.pkg.TypeString(model.Deref(t)), pos: pos})
 }
 
+// checkError checks an error type that workflow code depends on at pos.
+func (s *storedTypes) checkError(e *model.Error, w *model.Workflow) {
+	at := place{owner: w.String(), path: s.pkg.TypeString(e.Type), pos: e.Pos}
+	if !s.editable(e.Object) {
+		at.remedy = "look at this error in the step, and return a //saga:error or //saga:rejection of your own"
+	}
+	s.value(e.Type, at)
+}
+
 // refuse reports one fault for each place that the user can edit, and returns false.
 func (s *storedTypes) refuse(at place, why, fix string) bool {
 	if s.reported == nil {
@@ -78,10 +89,13 @@ func (s *storedTypes) refuse(at place, why, fix string) bool {
 	}
 	if !s.reported[at.pos] {
 		s.reported[at.pos] = true
-		if at.field {
+		switch {
+		case at.field:
 			fix += `, or leave the field out with the tag json:"-"`
+		case at.remedy != "":
+			fix = at.remedy
 		}
-		s.report.Add(at.pos, fmt.Sprintf("%s cannot be stored: %s %s", at.owner, at.path, why), fix)
+		s.report.Add(at.pos, fmt.Sprintf("cannot store %s for %s: it %s", at.path, at.owner, why), fix)
 	}
 	return false
 }

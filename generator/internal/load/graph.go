@@ -54,9 +54,7 @@ func (g *graph) chooseTargets(all []*listed, patterns []string) error {
 			asked = asked || pattern != BindPath
 		}
 		switch {
-		case !asked || g.runtime[l.ImportPath]:
-		case l.ImportPath == "command-line-arguments":
-			errs = append(errs, errors.New("sagagen works on packages, not files: name the directory"))
+		case !asked || l.local() && g.runtime[l.ImportPath]:
 		case l.Error != nil && len(l.sources())+len(l.omitted()) == 0 && !l.has(GeneratedFile):
 			errs = append(errs, errors.New(l.Error.Err))
 		case !l.local():

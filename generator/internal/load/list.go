@@ -26,11 +26,13 @@ type listed struct {
 	IgnoredGoFiles            []string
 	InvalidGoFiles            []string
 	Error                     *struct{ Err string }
-	Module                    *struct {
-		Main      bool
-		GoVersion string
-		Replace   *struct{ Version string }
-	}
+	Module                    *module
+}
+
+type module struct {
+	Main      bool
+	GoVersion string
+	Replace   *struct{ Version string }
 }
 
 const (

@@ -59,6 +59,8 @@ type Package struct {
 	Path, Name, Dir string
 	// Target is set when the patterns match the package, so its files are written.
 	Target bool
+	// Local is set when it is in a directory that the user edits, and not a downloaded module.
+	Local bool
 	// Generates is set when the package has a generated file, or is about to.
 	Generates bool
 	// Unparsed is set when it, or a package it imports, has a syntax error or an import cycle.
@@ -81,6 +83,11 @@ type Package struct {
 
 // Load lists and parses the packages. Faults in their source go to report.
 func Load(ctx context.Context, c Config, report *diag.List) (*Program, error) {
+	for _, pattern := range c.Patterns {
+		if strings.HasSuffix(pattern, ".go") {
+			return nil, fmt.Errorf("%s: sagagen works on packages, not files; name the directory, ending in a slash if need be", pattern)
+		}
+	}
 	all, err := c.list(ctx, append(slices.Clone(c.Patterns), BindPath), "-deps", "-json="+graphFields)
 	if err != nil {
 		return nil, err
@@ -140,7 +147,7 @@ func (prog *Program) visit(path string, report *diag.List) *Package {
 const ParseMode = parser.ParseComments | parser.SkipObjectResolution
 
 func (prog *Program) parse(l *listed, report *diag.List) *Package {
-	p := &Package{Path: l.ImportPath, Dir: l.Dir, Target: prog.graph.targets[l.ImportPath], Fset: prog.Fset}
+	p := &Package{Path: l.ImportPath, Dir: l.Dir, Target: prog.graph.targets[l.ImportPath], Local: l.local(), Fset: prog.Fset}
 	if l.Module != nil && l.Module.GoVersion != "" {
 		p.goVersion = "go" + l.Module.GoVersion
 	}

@@ -2,10 +2,12 @@ package model
 
 import (
 	"fmt"
+	"go/ast"
 	"go/token"
 	"go/types"
 	"path/filepath"
 	"slices"
+	"strings"
 	"unicode"
 	"unicode/utf8"
 
@@ -99,6 +101,8 @@ func (b *builder) claimNames(marked bool) {
 	b.Signals = slices.DeleteFunc(b.Signals, func(s *Signal) bool { return !n.claim(&s.Decl, Wrapper{Await: s}, s.AwaitName()) })
 	b.States = slices.DeleteFunc(b.States, func(s *State) bool { return !n.claim(&s.Decl, Wrapper{Set: s}, s.SetName()) })
 
+	b.refuseHandleMethods()
+
 	first := map[string]*Error{}
 	for _, e := range b.Errors {
 		if other := first[e.Name]; other != nil {
@@ -106,9 +110,34 @@ func (b *builder) claimNames(marked bool) {
 		}
 		first[e.Name] = e
 	}
-	// These are missing when every declaration was refused.
-	if len(b.Steps)+len(b.Workflows) == 0 && len(b.Withheld) > 0 {
+	if len(b.Withheld) > 0 {
 		b.withhold(PackageName, RegisterName)
+	}
+}
+
+// refuseHandleMethods reports a method that the user adds to a handle under a name that it already has.
+func (b *builder) refuseHandleMethods() {
+	members := map[string][]string{}
+	for _, w := range b.Workflows {
+		names := []string{"run", "ID", "Result", "Cancel", "Describe"}
+		for _, s := range w.Signals {
+			names = append(names, s.SendName())
+		}
+		for _, s := range w.States {
+			names = append(names, s.ReadName())
+		}
+		members[w.RunName()] = names
+	}
+	for _, file := range b.Sources {
+		for _, decl := range file.Decls {
+			f, ok := decl.(*ast.FuncDecl)
+			if !ok || f.Recv.NumFields() == 0 {
+				continue
+			}
+			if handle := strings.TrimPrefix(types.ExprString(f.Recv.List[0].Type), "*"); slices.Contains(members[handle], f.Name.Name) {
+				b.report.Add(f.Name.Pos(), fmt.Sprintf("%s.%s is declared here, but generated code needs that name", handle, f.Name.Name), "rename it")
+			}
+		}
 	}
 }
 

@@ -23,10 +23,15 @@ type Mark struct {
 
 // Scan finds the package's directives, and reports those that are malformed or misplaced.
 func Scan(p *load.Package, report *diag.List) []Mark {
+	// In a downloaded module, what is not a valid directive is a comment that the user cannot reword.
+	if !p.Local {
+		report = &diag.List{Fset: p.Fset}
+	}
 	var marks []Mark
 	for _, file := range p.Sources {
 		marks = append(marks, scanFile(file, report)...)
 	}
+	marks = slices.DeleteFunc(marks, func(m Mark) bool { return m.faulty && !p.Local })
 	for _, file := range p.Omitted {
 		scanOmitted(p, file, marks, report)
 	}

@@ -1,0 +1,52 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+	"go/types"
+	"slices"
+
+	"github.com/sagagen/sagagen/generator/internal/diag"
+	"github.com/sagagen/sagagen/generator/internal/flow"
+)
+
+// Closure gives p and the user's packages that it imports, directly or not, by path.
+func (p *Package) Closure() map[string]*Package {
+	all := map[string]*Package{p.Path: p}
+	for queue := []*Package{p}; len(queue) > 0; queue = queue[1:] {
+		for _, dep := range queue[0].Deps {
+			if all[dep.Path] == nil {
+				all[dep.Path], queue = dep, append(queue, dep)
+			}
+		}
+	}
+	return all
+}
+
+// Flow follows the code of a workflow whose package is well typed.
+func (w *Workflow) Flow(report *diag.List) *flow.Flow {
+	users := w.Package.Closure()
+	f := flow.NewProgram(func(path string) *flow.Package {
+		if p := users[path]; p != nil {
+			return &flow.Package{Types: p.Types, Files: p.Files, Info: p.Info}
+		}
+		return nil
+	}).Extract(w.Object.(*types.Func))
+	if f.TooLarge {
+		report.Add(w.Pos, fmt.Sprintf("%v is too large to follow: it runs over %d statements once each helper is counted at each call", &w.Decl, flow.MaxWork),
+			"move part of it into a child workflow")
+	}
+	return f
+}
+
+// StepOf returns the step that an item in the flow of one of p's workflows calls.
+func (p *Package) StepOf(it *flow.Item) *Step {
+	steps := p.Closure()[cmp.Or(it.Package, p.Path)].Steps
+	return steps[slices.IndexFunc(steps, func(s *Step) bool { return s.Name == it.Name })]
+}
+
+// ChildOf is like [Package.StepOf], for a child workflow.
+func (p *Package) ChildOf(it *flow.Item) *Workflow {
+	workflows := p.Closure()[cmp.Or(it.Package, p.Path)].Workflows
+	return workflows[slices.IndexFunc(workflows, func(w *Workflow) bool { return w.Name == it.Name })]
+}

@@ -1,0 +1,6 @@
+package codes
+
+import "errors"
+
+//saga:rejection
+var ErrExpired = errors.New("expired")

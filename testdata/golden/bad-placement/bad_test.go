@@ -1,0 +1,6 @@
+package bad
+
+import "context"
+
+//saga:step readonly
+func Fake(context.Context) error { return nil }

@@ -1,0 +1,21 @@
+package bad
+
+import (
+	"context"
+
+	"github.com/sagagen/sagagen/runtime/saga"
+)
+
+//saga:step readonly
+func Quote(ctx context.Context, n int) (Price, error) { panic("unused") }
+
+//saga:step readonly
+func Count(ctx context.Context, n int) error { return nil }
+
+//saga:workflow
+func Flow(ctx saga.Context) error {
+	if _, err := QuoteStep(ctx, 1); err != nil {
+		return RemovedStep(ctx)
+	}
+	return CountStep(ctx, "one")
+}

@@ -1,0 +1,8 @@
+package bad
+
+import "github.com/sagagen/sagagen/runtime/saga"
+
+type string = []byte
+
+//saga:workflow
+func Flow(saga.Context) error { return nil }

@@ -1,0 +1,6 @@
+//go:build ignore
+
+package platforms
+
+//saga:step
+func Sketch() {}
