@@ -47,7 +47,14 @@ func buildModels(prog *load.Program, report *diag.List) ([]*model.Package, error
 		if err := reportTypeErrors(p, typeErrors, withheld, len(report.Items) > before, report); err != nil {
 			return nil, err
 		}
-		m.IllTyped = len(typeErrors)+len(m.Withheld) > 0 || slices.ContainsFunc(deps, func(dep *model.Package) bool { return dep.IllTyped })
+		m.IllTyped = len(typeErrors) > 0 || slices.ContainsFunc(deps, func(dep *model.Package) bool { return dep.IllTyped })
+		if !m.IllTyped {
+			// The type checker passes over C's types, so nothing else explains these.
+			for _, d := range m.Unresolved {
+				report.Add(d.Pos, fmt.Sprintf("%v has a C type, which sagagen cannot see", &d), "convert it to a Go type")
+			}
+		}
+		m.IllTyped = m.IllTyped || len(m.Withheld) > 0
 		models[p] = m
 		all = append(all, m)
 	}

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"go/ast"
 	"go/constant"
@@ -106,7 +107,7 @@ func (t *tracer) variable(v *types.Var, at token.Pos) []ast.Expr {
 	for _, value := range t.locals.values(v, at) {
 		origins = append(origins, t.origins(value)...)
 	}
-	slices.SortFunc(origins, func(a, b ast.Expr) int { return int(a.Pos() - b.Pos()) })
+	slices.SortFunc(origins, func(a, b ast.Expr) int { return cmp.Compare(a.Pos(), b.Pos()) })
 	return slices.Compact(origins)
 }
 
@@ -125,8 +126,43 @@ func (t *tracer) call(call *ast.CallExpr) []ast.Expr {
 		return []ast.Expr{call}
 	case callee == types.Universe.Lookup("new"):
 		return []ast.Expr{call}
+	case t.locals == nil && !isClassifier(callee):
+		return t.constructed(call, callee)
 	}
 	return nil
+}
+
+// constructed judges a call that makes a sentinel. No request has been sent by
+// then, so the error cannot be a provider's: it is classified or it is not.
+func (t *tracer) constructed(call *ast.CallExpr, callee types.Object) []ast.Expr {
+	if bodies := t.code[callee]; len(bodies) == 1 {
+		inner := &tracer{pass: t.pass, info: bodies[0].pkg.Info, visiting: t.visiting}
+		body, _ := bodies[0].node.(*ast.BlockStmt)
+		for _, ret := range returns(body) {
+			if len(ret.Results) == 1 && len(inner.origins(ret.Results[0])) > 0 {
+				return []ast.Expr{call}
+			}
+		}
+		return nil
+	}
+	return t.wrapping(call, t.errorsAmong(call.Args))
+}
+
+func (t *tracer) errorsAmong(list []ast.Expr) []ast.Expr {
+	var errs []ast.Expr
+	for _, e := range list {
+		if pair, ok := e.(*ast.KeyValueExpr); ok {
+			e = pair.Value
+		}
+		if model.IsError(t.info.TypeOf(e)) {
+			errs = append(errs, e)
+		}
+	}
+	return errs
+}
+
+func isClassifier(callee types.Object) bool {
+	return model.Is(callee, load.SagaPath, "Reject", "Retry", "RetryAfter", "Unknown")
 }
 
 // wrapping judges an error made around others. One classified or foreign cause is enough.
@@ -190,16 +226,7 @@ func (t *tracer) unwrapped(literal *ast.CompositeLit) []ast.Expr {
 	if method, _, _ := types.LookupFieldOrMethod(typ, true, nil, "Unwrap"); method == nil {
 		return nil
 	}
-	var causes []ast.Expr
-	for _, element := range literal.Elts {
-		if pair, ok := element.(*ast.KeyValueExpr); ok {
-			element = pair.Value
-		}
-		if model.IsError(t.info.TypeOf(element)) {
-			causes = append(causes, element)
-		}
-	}
-	return causes
+	return t.errorsAmong(literal.Elts)
 }
 
 func (t *tracer) isRejectionType(typ types.Type) bool {
@@ -240,8 +267,7 @@ func (t *tracer) classifiesOnExit(body *ast.BlockStmt, result *types.Var) bool {
 					return true
 				}
 			case *ast.CallExpr:
-				if model.Is(typeutil.Callee(t.info, n), load.SagaPath, "Reject", "Retry", "RetryAfter", "Unknown") &&
-					len(n.Args) > 0 && named(t.info, n.Args[0]) == result {
+				if isClassifier(typeutil.Callee(t.info, n)) && len(n.Args) > 0 && named(t.info, n.Args[0]) == result {
 					return true
 				}
 			}
@@ -261,7 +287,7 @@ func (t *tracer) fix(origin ast.Expr) string {
 	const wrap = "wrap it in saga.Reject (a definite no), saga.Retry (nothing happened) or saga.Unknown (it may have)"
 	switch x := origin.(type) {
 	case *ast.CallExpr:
-		if !t.info.Types[x.Fun].IsType() && slices.ContainsFunc(x.Args, func(arg ast.Expr) bool { return model.IsError(t.info.TypeOf(arg)) }) {
+		if !t.info.Types[x.Fun].IsType() && len(t.errorsAmong(x.Args)) > 0 {
 			return "keep its cause with %w, or " + wrap
 		}
 		return wrap

@@ -60,12 +60,13 @@ func (s *storedTypes) marshalers(t types.Type, at place) (decided, ok bool) {
 	if !to.found && !from.found {
 		return false, false
 	}
+	paired := toJSON.found && fromJSON.found || toText.found && fromText.found
 	subject := "has"
 	if name := s.pkg.TypeString(t); name != at.path {
 		subject = "is of type " + name + ", which has"
 	}
 	switch {
-	case !(toJSON.found && fromJSON.found) && !(toText.found && fromText.found):
+	case !paired:
 		have := preferred(to, from)
 		return true, s.refuse(at, fmt.Sprintf("%s %s but no %s", subject, have.name, counterpart(have.name)), "give the type both methods or neither")
 	case to.embedded != from.embedded:

@@ -112,7 +112,9 @@ func (b *builder) error(_ Mark, d Decl) {
 		e.Type = t
 	}
 	switch {
-	case isType && !b.concrete(d), !Valid(t):
+	case isType && !b.concrete(d):
+	case !Valid(t):
+		b.Unresolved = append(b.Unresolved, d)
 	case isType && types.IsInterface(t):
 		b.report.Add(d.Pos, fmt.Sprintf("%v is an interface, which cannot be rebuilt from a history", &d), "mark the types that implement it")
 	case isType && !IsError(types.NewPointer(t)):

@@ -29,6 +29,8 @@ type Package struct {
 	Wrappers map[types.Object]Wrapper
 	// Withheld holds the names that would be generated but for a reported problem.
 	Withheld map[string]bool
+	// Unresolved holds the declarations that were left out because a type of theirs is not known.
+	Unresolved []Decl
 	// Names holds the package-level names that are generated.
 	Names map[string]bool
 	// IllTyped is set when this package, or one it imports, has type errors or

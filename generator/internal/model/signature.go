@@ -21,7 +21,8 @@ func (b *builder) function(m Mark, d Decl) (Func, bool) {
 	f := Func{Decl: d, Syntax: m.function}
 	sig, ok := d.Object.Type().(*types.Signature)
 	if !ok || !Valid(sig) || sig.Recv() != nil && !Valid(sig.Recv().Type()) {
-		return f, false // reported as a type error
+		b.Unresolved = append(b.Unresolved, d)
+		return f, false
 	}
 	kind := d.Directive.Kind
 	fail := func(what, fix string) {

@@ -59,3 +59,10 @@ func Locals(ctx context.Context, n int) (err error) {
 	}
 	return
 }
+
+var errBuilt = build("by a helper")
+
+func build(why string) error { return errors.New(why) }
+
+//saga:step pivot
+func Built(context.Context) error { return errBuilt }

@@ -18,6 +18,7 @@ var (
 	errPlain   = errors.New("plain")
 	errDerived = fmt.Errorf("really %w", ErrNo)
 	errMarked  = saga.Reject(errors.New("marked"))
+	errHelped  = rejection("helped")
 	injected   error
 )
 
@@ -30,6 +31,8 @@ type wrapper struct{ err error }
 
 func (w wrapper) Error() string { return w.err.Error() }
 func (w wrapper) Unwrap() error { return w.err }
+
+func rejection(why string) error { return saga.Reject(errors.New(why)) }
 
 func provider() error { return errors.New("the provider's own") }
 
@@ -59,6 +62,8 @@ func Returns(ctx context.Context, n int) error {
 		return injected
 	case 10:
 		return ctx.Err()
+	case 11:
+		return errHelped
 	}
 	return func() error { return errPlain }()
 }
