@@ -1,0 +1,56 @@
+// Package bind is what generated code calls. Programs do not use it themselves:
+// it changes together with the generator.
+package bind
+
+import (
+	"sync"
+
+	"github.com/sagagen/sagagen/runtime/internal/value"
+)
+
+// ContractV1 is named by generated code, which so stops compiling against a runtime with another contract.
+const ContractV1 = true
+
+// None stands for a missing input or result.
+type None struct{}
+
+// Package is a generated package.
+type Package struct {
+	Path   string
+	Errors []Error
+	Uses   []*Package // The generated packages that it imports, for their errors.
+
+	once  sync.Once
+	table value.Errors
+}
+
+func (p *Package) errors() value.Errors {
+	p.once.Do(func() {
+		p.table = value.Builtin
+		for _, e := range p.Errors {
+			p.table = p.table.With(e.known)
+		}
+		for _, used := range p.Uses {
+			p.table = p.table.With(used.errors()...)
+		}
+	})
+	return p.table
+}
+
+// Error is an error that keeps its identity when it is stored.
+type Error struct{ known value.Known }
+
+// Sentinel is an error variable, by the import path of its package and its stored name.
+func Sentinel[E error](pkg, name string, v *E) Error { return Error{value.Sentinel(pkg, name, v)} }
+
+// Constant is an error constant.
+func Constant[E error](pkg, name string, v E) Error { return Sentinel(pkg, name, &v) }
+
+// ErrorType is an error type, which keeps its fields.
+func ErrorType[E error](pkg, name string) Error { return Error{value.Type[E](pkg, name)} }
+
+// Rejection makes e a definite "no".
+func Rejection(e Error) Error {
+	e.known.Rejection = true
+	return e
+}

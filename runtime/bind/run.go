@@ -1,0 +1,90 @@
+package bind
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/sagagen/sagagen/runtime/engine"
+	"github.com/sagagen/sagagen/runtime/internal/client"
+	"github.com/sagagen/sagagen/runtime/internal/journal"
+	"github.com/sagagen/sagagen/runtime/internal/value"
+)
+
+// Run is the handle on a run.
+type Run struct {
+	c     engine.Client
+	p     *Package
+	key   journal.Key
+	local *client.Started
+}
+
+func options(opts []engine.Option) client.Options {
+	if len(opts) == 0 {
+		return client.Options{}
+	}
+	var o client.Options
+	for _, opt := range opts {
+		opt(&o)
+	}
+	return o
+}
+
+// Start starts a run, or finds the one that has this id and input.
+func Start(ctx context.Context, c engine.Client, p *Package, workflow, id string, in any, opts []engine.Option) (*Run, error) {
+	r := Get(c, p, workflow, id)
+	var err error
+	if r.local, err = client.Of(c).Start(ctx, r.key, in, options(opts)); err != nil {
+		return nil, fmt.Errorf("start %s %.100q: %w", workflow, id, err)
+	}
+	return r, nil
+}
+
+// Get returns the handle on a run without looking it up.
+func Get(c engine.Client, p *Package, workflow, id string) *Run {
+	return &Run{c: c, p: p, key: journal.Key{Workflow: workflow, ID: id}}
+}
+
+// ID returns the run's id.
+func (r *Run) ID() string { return r.key.ID }
+
+// Cancel asks the run to give up.
+func (r *Run) Cancel(ctx context.Context, reason string) error {
+	return client.Of(r.c).Cancel(ctx, r.key, reason)
+}
+
+// Describe returns all that is known of the run.
+func (r *Run) Describe(ctx context.Context) (engine.Run, error) {
+	return engine.Operate(r.c).Describe(ctx, r.key.Workflow, r.key.ID)
+}
+
+// Send sends the run a signal.
+func (r *Run) Send(ctx context.Context, signal string, v any, opts []engine.Option) error {
+	return client.Of(r.c).Signal(ctx, r.key, signal, v, options(opts))
+}
+
+// Wait returns the run's result, or its error.
+func Wait[Out any](ctx context.Context, r *Run) (out Out, err error) {
+	c := client.Of(r.c)
+	o, err := c.Result(ctx, r.key, r.local)
+	if err != nil {
+		return out, err
+	}
+	if o.Err != nil {
+		return out, r.p.errors().Decode(r.p.Path, o.Err)
+	}
+	if v := stored(&out); v != nil {
+		if err := value.Decode(o.Value, v); err != nil {
+			return out, fmt.Errorf("run %s %q completed, but its result does not decode: %w", r.key.Workflow, r.key.ID, err)
+		}
+	}
+	return out, nil
+}
+
+// ReadState returns the state that the run last published, or zero if it has not.
+func ReadState[T any](ctx context.Context, r *Run, state string) (v T, err error) {
+	run, err := client.Of(r.c).Load(ctx, r.key)
+	if err == nil {
+		err = value.Decode(run.State.Published[state], &v)
+	}
+	return v, err
+}

@@ -1,0 +1,141 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+
+	"github.com/sagagen/sagagen/runtime/internal/exec"
+	"github.com/sagagen/sagagen/runtime/internal/history"
+	"github.com/sagagen/sagagen/runtime/internal/journal"
+	"github.com/sagagen/sagagen/runtime/internal/value"
+)
+
+// ErrRefused is the error of an action that changed nothing.
+var ErrRefused = errors.New("refused")
+
+// Action is engine.Action.
+type Action struct {
+	Kind          history.Action
+	Actor, Reason string
+	Result        []byte
+	Op, Revision  int
+}
+
+// Act appends an operator's action to a history. The position fences it, so of two at once only one lands.
+func (c *Client) Act(ctx context.Context, key journal.Key, a Action) error {
+	if strings.TrimSpace(a.Actor) == "" || strings.TrimSpace(a.Reason) == "" {
+		return fmt.Errorf("%w: an action needs an Actor and a Reason, for the audit trail", ErrRefused)
+	}
+	if err := errors.Join(checkNote("the actor", a.Actor), checkNote("the reason", a.Reason)); err != nil {
+		return fmt.Errorf("%w: %w", ErrRefused, err)
+	}
+	env := c.Env()
+	for {
+		run, err := c.Load(ctx, key)
+		if err != nil {
+			return err
+		}
+		if a.Revision != 0 && a.Revision != run.Revision() {
+			return fmt.Errorf("%w: another operator has acted on the run meanwhile", ErrRefused)
+		}
+		a.Revision = run.Revision()
+		e, err := c.event(run.State, a)
+		if err != nil {
+			return fmt.Errorf("%w: %w", ErrRefused, err)
+		}
+		// A rewind changes what came before, so the state is folded anew.
+		events := history.Current(append(run.Events, e))
+		state, err := history.Fold(key.Workflow, run.UID, events)
+		if err != nil {
+			return err
+		}
+		sum := exec.Summarize(state, run.Base)
+		w := &journal.Write{Ref: run.Ref, Pos: run.Next, Summary: &sum, Seize: true, Park: true, Seen: state.Mail}
+		if sum.Status == history.Waiting || a.Kind == history.Terminate {
+			sum.Status = history.Running
+		}
+		if a.Kind == history.Terminate {
+			// No worker may be able to serve the run, so this process holds it and ends it.
+			w.Park, w.Lease = false, journal.Lease{Worker: rand.Int64() | 1, Token: rand.Int64() | 1}
+		}
+		if w.Data, err = env.Format.Encode([]history.Event{e}); err != nil {
+			return err
+		}
+		if _, err = env.Journal.Write(ctx, w); errors.Is(err, journal.ErrFenced) {
+			continue // A worker has added to the history.
+		}
+		if err != nil {
+			return err
+		}
+		if env.Observe != nil {
+			env.Observe(run.Ref, state, []history.Event{e})
+		}
+		if a.Kind == history.Terminate {
+			return c.end(ctx, journal.Claim{Ref: run.Ref, Summary: sum, Lease: w.Lease})
+		}
+		return nil
+	}
+}
+
+func (c *Client) event(s *history.State, a Action) (history.Event, error) {
+	env := c.Env()
+	e, stop, refusal := s.Choose(a.Kind, a.Op, env.Journal.Now())
+	if refusal != "" {
+		return e, fmt.Errorf("cannot %s: %s", a.Kind, refusal)
+	}
+	e.Actor, e.Text = a.Actor, a.Reason
+	confirmsStep := a.Kind == history.Confirm && stop.Op.Step != nil && stop.Role != history.Undo
+	switch {
+	case confirmsStep:
+		e.Value = a.Result
+		return e, checkResult(env.Registry.Step(s, stop.Op), stop, a.Result)
+	case len(a.Result) > 0 && a.Kind != history.Confirm:
+		return e, fmt.Errorf("%s takes no result", a.Kind)
+	case a.Kind == history.Deny && stop.Reason == history.Escalated:
+		e.Err = value.Wrap(value.ErrDenied, a.Reason)
+	case a.Kind == history.Unwind:
+		e.Err = value.Wrap(value.ErrUnwound, a.Reason, stop.Err)
+	}
+	return e, nil
+}
+
+func checkResult(step *exec.Step, stop history.Stop, result []byte) (err error) {
+	switch {
+	case len(result) == 0 && string(stop.Shape) == "{}":
+		return nil
+	case len(result) == 0:
+		err = errors.New("there is none")
+	case step != nil:
+		err = value.Check(step.Out, result)
+	default:
+		err = value.CheckShape(stop.Shape, result)
+	}
+	if err != nil {
+		return fmt.Errorf("confirming step %s takes its result, as JSON like %s: %w", stop.Op.Name, stop.Shape, err)
+	}
+	return nil
+}
+
+// end drives a terminated run to its last row, which takes no workflow code.
+// If this process fails on the way, a worker finds the lease orphaned and does the rest.
+func (c *Client) end(ctx context.Context, claim journal.Claim) (err error) {
+	env := c.Env()
+	if claim.Rows, err = env.Journal.History(ctx, claim.Ref, claim.Base, journal.End, nil); err != nil {
+		return err
+	}
+	s := exec.NewSession(env, claim.Ref)
+	defer s.Close()
+	for err = s.Load(claim); err == nil && s.Held(); {
+		err = s.Turn(ctx)
+		for _, t := range s.Launch() {
+			t.Do(ctx, func(o exec.Outcome) { err = errors.Join(s.Finish(ctx, o), ctx.Err()) })
+		}
+	}
+	if errors.Is(err, journal.ErrFenced) {
+		return nil
+	}
+	return err
+}

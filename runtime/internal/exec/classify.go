@@ -1,0 +1,167 @@
+package exec
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http/httptrace"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/sagagen/sagagen/runtime/internal/history"
+)
+
+// Classified is an error whose step said what it means.
+type Classified struct {
+	Ending history.Ending
+	After  time.Duration
+	Err    error
+}
+
+func (c *Classified) Error() string { return c.Err.Error() }
+func (c *Classified) Unwrap() error { return c.Err }
+
+// classify says what an attempt's error proves.
+func (t *Task) classify(ctx *attemptContext, err error) (history.Ending, time.Duration) {
+	if c, ok := errors.AsType[*Classified](err); ok {
+		if anyIn(err, func(e error) bool { c, ok := e.(*Classified); return ok && c.Ending == history.Doubt }) { //nolint:errorlint // anyIn unwraps.
+			return t.doubt(), 0
+		}
+		return c.Ending, c.After
+	}
+	switch {
+	case t.env.Registry.Errors.IsRejection(err):
+		return history.Rejection, 0
+	case failedDial(err):
+		// An HTTP client that sent a request may dial again by itself, to follow
+		// a redirect or to resend on a broken connection.
+		if ctx.sent.Load() {
+			return t.doubt(), 0
+		}
+		return history.Failure, 0
+	case t.Safety.Has(history.CleanErrors) && ctx.Err() == nil && !anyIn(err, cutOff):
+		return history.Failure, 0
+	}
+	return t.doubt(), 0
+}
+
+// doubt is the ending of an attempt that proved nothing.
+func (t *Task) doubt() history.Ending {
+	if t.Role != history.Do || t.Safety.Has(history.ReadOnly|history.Transactional) {
+		return history.Failure
+	}
+	return history.Doubt
+}
+
+func causes(err error) []error {
+	switch e := err.(type) { //nolint:errorlint // This is the unwrapping.
+	case interface{ Unwrap() error }:
+		if cause := e.Unwrap(); cause != nil {
+			return []error{cause}
+		}
+	case interface{ Unwrap() []error }:
+		return e.Unwrap()
+	}
+	return nil
+}
+
+func anyIn(err error, is func(error) bool) bool {
+	return is(err) || slices.ContainsFunc(causes(err), func(e error) bool { return anyIn(e, is) })
+}
+
+// failedDial reports whether every cause of err is a connection that was never made.
+func failedDial(err error) bool {
+	switch e := err.(type) { //nolint:errorlint // It unwraps below.
+	case *net.OpError:
+		if e.Op == "dial" {
+			return true
+		}
+	case *net.DNSError:
+		return true
+	}
+	all := causes(err)
+	return len(all) > 0 && !slices.ContainsFunc(all, func(e error) bool { return !failedDial(e) })
+}
+
+// cutOff reports whether err itself is a timeout or a broken connection.
+func cutOff(err error) bool {
+	if _, ok := err.(*net.OpError); ok { //nolint:errorlint // anyIn unwraps.
+		return true
+	}
+	if t, ok := err.(interface{ Timeout() bool }); ok && t.Timeout() {
+		return true
+	}
+	return slices.ContainsFunc(broken, func(b error) bool { return errors.Is(err, b) })
+}
+
+var broken = []error{context.Canceled, context.DeadlineExceeded, io.EOF, io.ErrUnexpectedEOF, io.ErrClosedPipe,
+	net.ErrClosed, syscall.ECONNRESET, syscall.ECONNABORTED, syscall.EPIPE}
+
+// attemptContext is the context of a user's function.
+type attemptContext struct {
+	context.Context
+	task *Task
+
+	once   sync.Once
+	traced context.Context
+	sent   atomic.Bool // An HTTP request was written.
+}
+
+type (
+	taskKey  struct{}
+	runIDKey struct{}
+)
+
+func (c *attemptContext) Value(key any) any {
+	switch key {
+	case taskKey{}:
+		return c.task
+	case runIDKey{}:
+		return c.task.Run.ID
+	}
+	// The trace is made on demand, since most attempts never ask.
+	c.once.Do(func() {
+		c.traced = httptrace.WithClientTrace(c.Context, &httptrace.ClientTrace{WroteHeaders: func() { c.sent.Store(true) }})
+	})
+	return c.traced.Value(key)
+}
+
+// TaskOf returns the attempt that ctx belongs to, or nil.
+func TaskOf(ctx context.Context) *Task {
+	t, _ := ctx.Value(taskKey{}).(*Task)
+	return t
+}
+
+// RunID returns the id of the run that a step's or a workflow's context belongs to.
+func RunID(ctx interface{ Value(any) any }) string {
+	id, _ := ctx.Value(runIDKey{}).(string)
+	return id
+}
+
+// StepKey returns the key of the forward step.
+func (t *Task) StepKey() history.UID {
+	if t.key != (history.UID{}) {
+		return t.key
+	}
+	return t.Run.UID.Derive(t.Generation, t.Op)
+}
+
+// Key returns the attempt's idempotency key. A probe has its step's.
+func (t *Task) Key() history.UID {
+	if t.Role == history.Undo {
+		return t.StepKey().Derive()
+	}
+	return t.StepKey()
+}
+
+// Cause returns why a compensation runs.
+func (t *Task) Cause() error {
+	if t.Role != history.Undo {
+		return nil
+	}
+	return t.env.Registry.Errors.Decode(t.home, t.cause)
+}

@@ -1,0 +1,92 @@
+package exec
+
+import (
+	"context"
+	"errors"
+
+	"github.com/sagagen/sagagen/runtime/internal/history"
+	"github.com/sagagen/sagagen/runtime/internal/journal"
+)
+
+// Launch returns the tasks that the last Turn committed. The driver must be sure
+// of its lease when it calls Launch, and must do every task.
+func (s *Session) Launch() []*Task {
+	r := s.run
+	if !s.held || len(r.queued) == 0 {
+		return nil
+	}
+	r.now = max(r.now, s.env.Journal.Now())
+	queued := r.queued
+	tasks := queued[:0]
+	r.queued = nil
+	for _, t := range queued {
+		op := r.Ops[t.Op]
+		if t.attempt() {
+			if !r.mayLaunch(t) {
+				r.slot(op).task = nil
+				r.record(history.Event{Kind: history.AttemptEnded, Op: t.Op, Role: t.Role, Ending: history.Aborted})
+				continue
+			}
+			t.launched, t.timeout = true, min(t.Func.Retry.Timeout, t.Deadline.Sub(r.now))
+			t.Deadline = r.now.Add(t.timeout)
+			r.running(op)
+		}
+		s.running[t] = struct{}{}
+		tasks = append(tasks, t)
+	}
+	return tasks
+}
+
+// Finish takes the outcome of a task. A transactional success is committed here, with its record.
+func (s *Session) Finish(ctx context.Context, o Outcome) (err error) {
+	defer s.guard(&err)
+	t, r := o.Task, s.run
+	delete(s.running, t)
+	if o.Tx != nil {
+		defer o.Tx.Rollback()
+	}
+	if !s.held || r.Outcome != "" && t.attempt() || t.Generation != r.Generation || t.Op >= len(r.Ops) {
+		return nil
+	}
+	r.now = max(r.now, s.env.Journal.Now())
+	op := r.Ops[t.Op]
+	r.slot(op).task = nil
+	r.changed(op)
+	if !t.attempt() {
+		r.delivered(&o)
+		return nil
+	}
+	if tries := op.Step.Tries[t.Role]; !tries.Open || tries.Count != t.Attempt {
+		// Someone else closed the attempt while it ran. Only a success is news.
+		if o.Ending != history.Success || o.Tx != nil || tries.Open || t.Role == history.Undo || op.Settled || op.Step.Tries[history.Undo].Count > 0 {
+			return nil
+		}
+		r.append(history.Event{Kind: history.Attempted, Op: t.Op, Role: t.Role, Due: t.Deadline, Safety: t.Safety})
+	}
+	if o.Tx != nil {
+		if committed, err := s.commit(ctx, &o); committed || err != nil {
+			return err
+		}
+	}
+	r.record(r.ended(&o))
+	return nil
+}
+
+// commit writes a success inside the step's own transaction. The run learns of
+// it only afterwards; if the commit fails, o becomes a clean failure.
+func (s *Session) commit(ctx context.Context, o *Outcome) (bool, error) {
+	r := s.run
+	e := r.ended(o)
+	r.pending = append(r.pending, e)
+	err := s.write(ctx, &journal.Write{Ref: s.Ref, Lease: s.lease, Pos: s.pos, Tx: o.Tx})
+	if failed, ok := errors.AsType[*journal.CommitError](err); ok {
+		r.pending = r.pending[:len(r.pending)-1]
+		*o = Outcome{Task: o.Task, Ending: history.Failure, Err: r.encodeError(failed)}
+		return false, nil
+	}
+	if err == nil {
+		err = r.apply(&e)
+		r.runCode()
+	}
+	return true, err
+}

@@ -1,0 +1,268 @@
+package exec
+
+import (
+	"context"
+
+	"github.com/sagagen/sagagen/runtime/internal/history"
+	"github.com/sagagen/sagagen/runtime/internal/journal"
+	"github.com/sagagen/sagagen/runtime/internal/value"
+)
+
+// Session executes one run while its driver holds the lease. The driver calls
+// Turn, does the tasks that Launch gives, passes their outcomes to Finish, and
+// calls Turn again after that, after Poke, or at Wake. It calls Close at the end.
+// One goroutine at a time may use a session.
+//
+// After an error the run is no longer held, and Load may bring it back. Attempts
+// that are still running in this process then carry on as its own.
+type Session struct {
+	Ref journal.Ref
+
+	// Linger keeps a run in memory over short waits. Without it, every wait parks the run.
+	Linger bool
+
+	env     *Env
+	run     *run
+	lease   journal.Lease
+	start   *journal.Start // Until the first write.
+	local   bool
+	pos     int
+	seen    int
+	summary journal.Summary
+	running map[*Task]struct{}
+
+	held     bool
+	poked    bool
+	draining bool
+	idleAt   history.Time // When the run was last written.
+	parkAt   history.Time
+
+	// Created is the UID of the run that has the key, once a new run's first write is done.
+	Created history.UID
+}
+
+// NewSession returns a session that holds nothing yet.
+func NewSession(env *Env, run journal.Ref) *Session {
+	return &Session{Ref: run, env: env, running: map[*Task]struct{}{}}
+}
+
+// Create makes the session's first write create the run, with all that it has decided by then.
+func (s *Session) Create(start *journal.Start, started history.Event) {
+	s.reset(start.Lease)
+	s.start, s.local = start, true
+	s.run.append(started)
+}
+
+func (s *Session) reset(lease journal.Lease) {
+	s.release()
+	s.run = &run{State: &history.State{Workflow: s.Ref.Workflow, UID: s.Ref.UID}, env: s.env, id: s.Ref.ID,
+		workflow: s.env.Registry.Workflows[s.Ref.Workflow], now: s.env.Journal.Now(), draining: s.draining}
+	s.lease, s.held, s.start, s.idleAt = lease, true, nil, s.run.now
+}
+
+// Load takes over a claimed run.
+func (s *Session) Load(c journal.Claim) (err error) {
+	defer s.guard(&err)
+	s.reset(c.Lease)
+	s.pos, s.seen, s.summary = c.Base+len(c.Rows), c.Mail, c.Summary
+	events, err := s.env.Format.Decode(nil, c.Rows...)
+	if err != nil {
+		return err
+	}
+	mail, err := s.env.Open(c.Letters)
+	if err != nil {
+		return err
+	}
+	r := s.run
+	if err := r.restore(history.Current(events)); err != nil {
+		return err
+	}
+	for t := range s.running {
+		if t.Generation == r.Generation && t.Op < len(r.Ops) {
+			r.slot(r.Ops[t.Op]).task = t
+		}
+	}
+	r.buryAttempts()
+	r.receive(mail, c.At)
+	return nil
+}
+
+func (r *run) restore(events []history.Event) error {
+	state, err := history.Fold(r.Workflow, r.UID, events)
+	if err != nil {
+		return err
+	}
+	return r.load(events, state.NeedsCode() && len(state.Stops) == 0 && state.Halt == nil)
+}
+
+// buryAttempts records the end of each attempt that another worker left open.
+func (r *run) buryAttempts() {
+	for _, op := range r.Ops {
+		if op.Step == nil || r.Outcome != "" || len(r.Stops) > 0 {
+			continue
+		}
+		for role, t := range op.Step.Tries {
+			if t.Open && r.slot(op).task == nil {
+				r.record(history.Event{Kind: history.AttemptEnded, Op: op.N, Role: history.Role(role), Ending: history.Died,
+					Content: history.Content{Err: value.Text("the worker died or lost its lease during attempt %d", t.Count)}})
+			}
+		}
+	}
+}
+
+// guard is deferred by the methods that may lose the run.
+func (s *Session) guard(err *error) {
+	if p := recover(); p != nil {
+		bad, ok := p.(illegal)
+		if !ok {
+			panic(p)
+		}
+		*err = bad.error
+	}
+	if *err != nil {
+		s.release()
+	}
+}
+
+func (s *Session) release() {
+	if s.held {
+		s.held = false
+		s.run.unload()
+	}
+}
+
+// Close frees the run's workflow code. It writes nothing.
+func (s *Session) Close() { s.release() }
+
+// Held reports whether the session has the run: it is not parked, ended or lost.
+func (s *Session) Held() bool { return s.held }
+
+// Running returns the number of tasks whose outcomes are still to come.
+func (s *Session) Running() int { return len(s.running) }
+
+// State returns the run's state, which may be ahead of what is committed until Turn returns nil.
+func (s *Session) State() *history.State { return s.run.State }
+
+// Failure returns the error that an ended run ended with.
+func (s *Session) Failure() *history.Error { return s.run.failure() }
+
+// Unserved names the function that the run needs and this build lacks, if any.
+func (s *Session) Unserved() string { return s.run.unserved }
+
+// Poke says that there may be mail.
+func (s *Session) Poke() { s.poked = true }
+
+// Listening reports whether the run should be poked now and then, in case a notification was lost.
+func (s *Session) Listening() bool { return s.run.Root().Body.Open > len(s.running) }
+
+// Drain starts no more attempts, and parks the run when those that are running have ended.
+func (s *Session) Drain() {
+	s.draining = true
+	if s.run != nil {
+		s.run.draining = true
+	}
+}
+
+// Wake returns when Turn has work to do if nothing else happens.
+func (s *Session) Wake() history.Time {
+	r := s.run
+	if len(r.pending) > 0 || len(r.dirty) > 0 || r.mustCheck || s.poked || r.Version == 0 {
+		return r.now
+	}
+	return min(r.nextTimer(), s.parkAt)
+}
+
+// Turn decides what can be decided, commits it, and takes any mail.
+func (s *Session) Turn(ctx context.Context) (err error) {
+	defer s.guard(&err)
+	r := s.run
+	r.now = max(r.now, s.env.Journal.Now())
+	r.advance()
+	if len(r.pending) > 0 {
+		s.idleAt = r.now
+	}
+	base := s.summary.Base
+	if r.continued {
+		base, r.continued = s.pos, false
+	}
+	sum := Summarize(r.State, base)
+	if sum.Status.Finished() && !r.Ended {
+		sum.Status = history.Running // The parent is told first.
+	}
+	w := journal.Write{Ref: s.Ref, Lease: s.lease, Pos: s.pos, Seen: s.seen, Local: s.local}
+	if w.Due, w.Park = s.parking(); r.unserved != "" {
+		sum.Flags |= journal.Unserved
+	}
+	if w.Park || sum != s.summary {
+		w.Summary = &sum
+	}
+	if len(r.pending) == 0 && w.Summary == nil && !r.mustCheck && !s.poked {
+		return nil
+	}
+	if err := s.write(ctx, &w); err != nil {
+		return err
+	}
+	s.summary = sum
+	if w.Park || r.Ended || s.Created != (history.UID{}) && s.Created != s.Ref.UID {
+		s.release()
+		return nil
+	}
+	return s.takeMail(ctx, w.Seen)
+}
+
+// write commits the pending events. It leaves the inbox's counter in w.Seen.
+func (s *Session) write(ctx context.Context, w *journal.Write) (err error) {
+	r := s.run
+	if len(r.pending) > 0 {
+		if w.Data, err = s.env.Format.Encode(r.pending); err != nil {
+			return err
+		}
+	}
+	if start := s.start; start != nil {
+		start.Data, start.Summary = w.Data, *w.Summary
+		if w.Park {
+			start.Lease, start.Due = journal.Lease{}, w.Due
+		}
+		if s.Created, err = s.env.Journal.Start(ctx, start); err != nil || s.Created != s.Ref.UID {
+			return err
+		}
+		s.start = nil
+	} else if w.Seen, err = s.env.Journal.Write(ctx, w); err != nil {
+		return err
+	}
+	if w.Data != nil {
+		s.pos++
+	}
+	if s.env.Observe != nil {
+		s.env.Observe(s.Ref, r.State, r.pending)
+	}
+	for _, log := range r.logs {
+		log()
+	}
+	clear(r.pending)
+	r.pending, r.logs, s.poked = r.pending[:0], nil, false
+	return nil
+}
+
+// takeMail follows a write that found the inbox's counter at latest.
+func (s *Session) takeMail(ctx context.Context, latest int) error {
+	r := s.run
+	var mail []history.Event
+	if latest > s.seen {
+		letters, err := s.env.Journal.Inbox(ctx, s.Ref, s.seen)
+		if err != nil {
+			return err
+		}
+		if mail, err = s.env.Open(letters); err != nil {
+			return err
+		}
+		s.seen = latest
+		for _, e := range mail {
+			s.seen = max(s.seen, e.Seq)
+		}
+	}
+	checked := r.now
+	r.now = max(r.now, s.env.Journal.Now())
+	r.receive(mail, checked)
+	return nil
+}

@@ -1,0 +1,183 @@
+package exec
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/sagagen/sagagen/runtime/internal/history"
+	"github.com/sagagen/sagagen/runtime/internal/journal"
+	"github.com/sagagen/sagagen/runtime/internal/value"
+)
+
+// Task is work that the driver does on a goroutine of its own: an attempt or a
+// delivery. It shares nothing that the run changes.
+type Task struct {
+	Run        journal.Ref
+	Generation int
+	Op         int
+	Role       history.Role
+	Values     []history.Pair
+
+	// For an attempt.
+	Step     *Step
+	Func     *Func
+	Attempt  int
+	Safety   history.Safety
+	Input    Input
+	At       history.Time
+	Deadline history.Time
+
+	env      *Env
+	home     string
+	key      history.UID // Of an inherited step. Others' are derived when asked for.
+	cause    *history.Error
+	timeout  time.Duration
+	launched bool
+	send     func(context.Context, *Env) error
+}
+
+// Outcome is how a task ended.
+type Outcome struct {
+	Task       *Task
+	Ending     history.Ending
+	Value      []byte
+	Err        *history.Error
+	Panicked   bool
+	RetryAfter time.Duration
+	Tx         journal.StepTx // Open, after a transactional success.
+}
+
+// Input is what was recorded for an attempt.
+type Input struct {
+	Args   [][]byte
+	Result []byte
+	Tx     journal.Tx
+}
+
+// unreadable is the panic of an argument that does not decode, before the user's function is called.
+type unreadable struct{ error }
+
+// Arg fills v with an argument. One that a later build added is zero.
+func (in Input) Arg(i int, v any) {
+	if i < len(in.Args) {
+		in.decode(in.Args[i], v)
+	}
+}
+
+// StepResult fills v with the step's result.
+func (in Input) StepResult(v any) { in.decode(in.Result, v) }
+
+func (Input) decode(data []byte, v any) {
+	if err := value.Decode(data, v); err != nil {
+		panic(unreadable{err})
+	}
+}
+
+func (r *run) newTask(op *history.Op, role history.Role) *Task {
+	return &Task{Run: journal.Ref{Key: journal.Key{Workflow: r.Workflow, ID: r.id}, UID: r.UID},
+		Generation: r.Generation, Op: op.N, Role: role, Values: r.Values, env: r.env}
+}
+
+func (r *run) newAttempt(op *history.Op, role history.Role, f *Func) *Task {
+	t, tries := r.newTask(op, role), &op.Step.Tries[role]
+	t.Step, t.Func, t.Attempt, t.Safety = r.step(op), f, tries.Count, op.Step.Safety
+	t.Input = Input{Args: op.Args, Result: op.Value}
+	t.At, t.Deadline = r.now, tries.Deadline
+	t.home, t.cause = r.workflow.Package, r.slot(op).undoFor
+	if op.Step.Home != "" {
+		t.key = r.Key(op)
+	}
+	return t
+}
+
+func (r *run) queue(t *Task) {
+	r.slot(r.Ops[t.Op]).task = t
+	r.queued = append(r.queued, t)
+}
+
+func (t *Task) attempt() bool { return t.send == nil }
+
+// Do does the task and passes its outcome to done, even if the user's function
+// ends the goroutine. Ending ctx cancels the attempt.
+func (t *Task) Do(ctx context.Context, done func(Outcome)) {
+	if !t.attempt() {
+		done(t.runDelivery(ctx))
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, t.timeout)
+	o := Outcome{Task: t}
+	var out any
+	returned := false // The function returned nil.
+	defer func() {
+		cancel()
+		if p := recover(); o.Ending == 0 {
+			t.crashed(&o, p, returned)
+		}
+		if o.Tx != nil && o.Ending != history.Success {
+			o.Tx.Rollback()
+			o.Tx = nil
+		}
+		done(o)
+	}()
+
+	actx := &attemptContext{Context: ctx, task: t}
+	found, err := false, error(nil)
+	call := func(ctx context.Context) error {
+		in := t.Input
+		if t.Func.Tx != NoTx {
+			if o.Tx, err = t.env.Begin(ctx, t.Func.Tx, t.timeout+t.env.patience()); err != nil {
+				return &Classified{Ending: history.Failure, Err: fmt.Errorf("begin the transaction: %w", err)}
+			}
+			in.Tx = o.Tx.User()
+		}
+		out, found, err = t.Func.Call(ctx, in)
+		returned = err == nil
+		return err
+	}
+	var final error
+	if t.env.Intercept != nil {
+		final = t.env.Intercept(actx, t, call)
+	} else {
+		final = call(actx)
+	}
+
+	switch {
+	case !returned:
+		// An interceptor cannot turn a failure into a success, nor a success into a failure.
+		if final == nil {
+			final = cmp.Or(err, errors.New("middleware did not call the function"))
+		}
+		o.Err = t.env.Registry.Errors.Encode(t.home, final)
+		o.Ending, o.RetryAfter = t.classify(actx, final)
+	case !found:
+		o.Ending = history.NotFound
+	default:
+		t.succeeded(&o, out)
+	}
+}
+
+func (t *Task) succeeded(o *Outcome, out any) {
+	data, err := value.Encode(out)
+	o.Ending, o.Value = history.Success, data
+	if err != nil && t.Role != history.Undo { // Nothing depends on a compensation's result.
+		o.Ending, o.Err = history.Unstorable, value.Text("%v", err)
+	}
+}
+
+func (t *Task) crashed(o *Outcome, p any, succeeded bool) {
+	if bad, ok := p.(unreadable); ok {
+		o.Ending, o.Err = history.Unreadable, value.Text("%v", bad.error)
+		return
+	}
+	if p == nil {
+		p = "runtime.Goexit was called"
+	}
+	o.Ending, o.Panicked, o.Err = t.doubt(), true, value.Text("panic: %v\n%s", p, debug.Stack())
+	if succeeded && t.Role == history.Do {
+		o.Ending = history.Unstorable
+	}
+}

@@ -1,0 +1,123 @@
+package exec
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/sagagen/sagagen/runtime/internal/history"
+	"github.com/sagagen/sagagen/runtime/internal/value"
+)
+
+func (r *run) decideScope(op *history.Op) {
+	if !op.Body.Returned {
+		if op.N == 0 && r.Deadline != 0 && !r.Expired && r.PivotedAt == 0 && r.due(op, r.Deadline) {
+			r.record(history.Event{Kind: history.Expired})
+		}
+		return
+	}
+	if op.Body.Open > 0 {
+		return
+	}
+	// A branch that ends because its scope failed is undone with that scope, in one order.
+	withOuter := op.Body.Doomed && op.N != 0 && op.Scope.Body.Returned && op.Scope.Fails()
+	if op.Fails() && !withOuter && !r.unwind(op, op) {
+		return
+	}
+	if op.N != 0 {
+		r.settle(op, nil)
+	}
+}
+
+func (r *run) decideCancel(op *history.Op) {
+	branch := r.Ops[op.Target]
+	if !branch.Settled {
+		r.watch(op, branch)
+	} else if r.unwind(op, branch) {
+		r.settle(op, nil)
+	}
+}
+
+// unwinding is the progress of undoing one scope.
+type unwinding struct {
+	steps     []*history.Op // Left to undo, in order.
+	failed    []*history.Op
+	pivotedAt int // The scope was not protected when this was the run's PivotedAt.
+	done      bool
+}
+
+// unwind undoes what a scope owes on behalf of owner, and reports whether that is done.
+func (r *run) unwind(owner, scope *history.Op) bool {
+	s := r.slot(owner)
+	if s.unwinding == nil {
+		s.unwinding = &unwinding{steps: slices.SortedFunc(slices.Values(scope.Body.Owed), func(a, b *history.Op) int {
+			return cmp.Or(cmp.Compare(a.Step.Safety.Order, b.Step.Safety.Order), b.Step.Completed-a.Step.Completed)
+		})}
+	}
+	u := s.unwinding
+	cause := scope.Err
+	if cause == nil {
+		cause = value.Wrap(value.ErrCanceled, "")
+	}
+	if u.pivotedAt != r.PivotedAt && r.Protected(scope) {
+		r.problem(owner, scope, history.Pivoted, history.Do,
+			"the run failed after a pivot, so it must go forward: mend the cause and retry, or unwind it all the same", cause)
+		return false
+	}
+	u.pivotedAt = r.PivotedAt
+	for len(u.steps) > 0 && (len(u.failed) == 0 || r.Options.Has(history.ContinueUndo)) {
+		n := 1
+		for r.Options.Has(history.ParallelUndo) && n < len(u.steps) && u.steps[n].Step.Safety.Order == u.steps[0].Step.Safety.Order {
+			n++
+		}
+		busy := false
+		for _, op := range u.steps[:n] {
+			if op.Step.Owed && !r.undoFailed(op) {
+				busy = true
+				r.watch(owner, op)
+				if s := r.slot(op); s.undoFor == nil {
+					s.undoFor = cause
+					r.touch(op)
+				}
+			}
+		}
+		if busy {
+			return false
+		}
+		for _, op := range u.steps[:n] {
+			if op.Step.Owed {
+				u.failed = append(u.failed, op)
+			}
+		}
+		u.steps = u.steps[n:]
+	}
+	for _, op := range u.failed {
+		r.undoProblem(owner, op)
+	}
+	u.done = len(u.failed) == 0
+	return u.done
+}
+
+func (r *run) decideUndo(op *history.Op) {
+	if !r.running(op) && !r.undoFailed(op) && !r.protects(op) {
+		r.attempt(op, history.Undo, op.Step.Tries[history.Undo].RetryAt)
+	}
+}
+
+// protects reports whether a pivot that succeeded forbids undoing op.
+func (r *run) protects(op *history.Op) bool {
+	return op.Step.Owed && op.N < r.PivotedAt && !r.Abandoned
+}
+
+func (r *run) undoFailed(op *history.Op) bool {
+	t := &op.Step.Tries[history.Undo]
+	f := r.function(op, history.Undo)
+	return f != nil && !t.Open && (spent(t, f) || t.Deaths >= maxDeaths || t.Last == history.Unreadable)
+}
+
+func (r *run) undoProblem(owner, op *history.Op) {
+	t := &op.Step.Tries[history.Undo]
+	text := fmt.Sprintf("compensation %s of step %s failed at attempt %d: retry it, confirm that it happened, or skip it",
+		r.function(op, history.Undo).Name, op.Name, t.Count)
+	r.problem(owner, op, history.UndoFailed, history.Undo, text, t.Err)
+}

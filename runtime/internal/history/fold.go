@@ -1,0 +1,315 @@
+package history
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// Current returns the events of the latest history among events: those from
+// the last Started on. Events that a retry rewound lose their kind, and keep
+// their place so that positions hold.
+func Current(events []Event) []Event {
+	for i := len(events) - 1; i > 0; i-- {
+		if events[i].Kind == Started {
+			events = events[i:]
+			break
+		}
+	}
+	for i := range events {
+		if e := &events[i]; e.Kind == Acted && e.Target > 0 {
+			for j := e.Target; j < i; j++ {
+				if k := events[j].Kind; k == Settled || k == Returned {
+					events[j].Kind = 0
+				}
+			}
+		}
+	}
+	return events
+}
+
+// Fold returns the state after events, which come from [Current].
+func Fold(workflow string, uid UID, events []Event) (*State, error) {
+	s := &State{Workflow: workflow, UID: uid}
+	for i := range events {
+		if err := s.Apply(&events[i]); err != nil {
+			return nil, err
+		}
+	}
+	if s.Ops == nil {
+		return nil, errors.New("the history is empty")
+	}
+	return s, nil
+}
+
+// Apply moves the state on by one event. It defines the legal transitions.
+func (s *State) Apply(e *Event) error {
+	if e.Kind != Started && (e.Op < 0 || e.Op >= len(s.Ops) || s.Ended) || !s.apply(e) {
+		return fmt.Errorf("event %d (kind %d, operation %d) does not fit the history before it", s.Events, e.Kind, e.Op)
+	}
+	s.Events++
+	s.Bytes += len(e.Value)
+	for _, a := range e.Args {
+		s.Bytes += len(a)
+	}
+	return nil
+}
+
+func (s *State) apply(e *Event) (legal bool) {
+	if e.Kind == Started {
+		s.start(e)
+		return true
+	}
+	op := s.Ops[e.Op]
+	switch e.Kind {
+	case 0:
+	case Began:
+		s.Version, s.Needs, s.Options = e.Target, e.Target, e.Flags
+		s.Deadline = cmp.Or(s.Deadline, e.Due)
+	case Ended:
+		s.Ended, s.Outcome = true, Status(e.Name)
+		return s.Outcome.Finished()
+	case Called:
+		return s.call(op, e)
+	case Returned:
+		return s.returned(op, e)
+	case Attempted:
+		return s.attempt(op, e)
+	case AttemptEnded:
+		return s.endAttempt(op, e)
+	case Settled:
+		return s.settled(op, e)
+	case Published:
+		if s.Published == nil {
+			s.Published = map[string][]byte{}
+		}
+		s.Published[e.Name] = e.Value
+	case Expired:
+		s.Expired = true
+	case Reporting:
+		s.Report, s.ReportText, s.ReportSent = e.Flags, e.Text, false
+		s.Reports++
+	case Delivered:
+		return s.delivered(op, e)
+	case Halted:
+		s.Halt = &Stop{Reason: e.Reason, Op: s.Root(), At: e.At, Text: e.Text}
+	case Stopped:
+		s.Stops = append(s.Stops, Stop{Reason: e.Reason, Op: op, Role: e.Role, At: e.At, Text: e.Text, Err: e.Err, Shape: e.Value})
+	case Acted:
+		return s.act(op, e)
+	case Signaled:
+		if s.Signals == nil {
+			s.Signals = map[string][]Signal{}
+		}
+		s.Signals[e.Name] = append(s.Signals[e.Name], Signal{Seq: e.Seq, At: e.At, Value: e.Value})
+		s.Mail = max(s.Mail, e.Seq)
+	case Canceled:
+		if !s.Canceled {
+			s.Canceled, s.CancelText = true, e.Text
+		}
+		s.Mail = max(s.Mail, e.Seq)
+	case Reported:
+		s.Mail = max(s.Mail, e.Seq)
+		s.reported(op, e)
+	default:
+		return false
+	}
+	return true
+}
+
+func (s *State) start(e *Event) {
+	*s = State{
+		Workflow: s.Workflow, UID: s.UID, Generation: e.Target, StartedAt: e.At, Input: e.Value, Values: e.Values,
+		Parent: e.Link, Deadline: e.Due, Mail: e.Seq, ReportSent: true, Report: e.Flags & PivotDone,
+		Ops: make([]*Op, 0, 8),
+	}
+	root := s.add(Op{At: e.At, Body: &Body{}})
+	s.inherit(root, e)
+	if e.Flags.Has(PivotDone) {
+		s.pivot(root, len(s.Ops))
+	}
+}
+
+func (s *State) add(op Op) *Op {
+	op.N = len(s.Ops)
+	s.Ops = append(s.Ops, &op)
+	return &op
+}
+
+func (s *State) call(scope *Op, e *Event) bool {
+	if scope.Body == nil || scope.Body.Returned {
+		return false
+	}
+	s.rewind = 0
+	op := s.add(Op{Call: e.Call, Flags: e.Flags, Name: e.Name, Text: e.Text, Scope: scope, Target: e.Target,
+		At: e.At, Due: e.Due, Args: e.Args, Value: e.Value})
+	scope.Body.Open++
+	switch e.Call {
+	case CallStep:
+		op.Step = &Step{}
+	case CallScope, CallGo:
+		op.Body = &Body{}
+		scope.Body.Branches = append(scope.Body.Branches, op)
+	case CallChild:
+		if e.Link == nil {
+			return false
+		}
+		op.Child = &Child{Link: *e.Link}
+	case CallCancel:
+		if e.Target < 0 || e.Target >= op.N || s.Ops[e.Target].Call != CallGo {
+			return false
+		}
+		s.Ops[e.Target].Body.Doomed = true
+	case CallCommit:
+		// Other branches that still run keep what they owe, so that they can fail as a whole.
+		for in := scope; in != nil; in = in.Scope {
+			for _, owed := range in.Body.Owed {
+				if owed.Step.Tries[Undo].Count == 0 && !s.doomed(owed, in) {
+					owed.Step.Owed = false
+				}
+			}
+			in.Body.Owed = slices.DeleteFunc(in.Body.Owed, func(op *Op) bool { return !op.Step.Owed })
+		}
+		s.settle(op, nil, nil)
+	case CallPatched:
+		s.Needs = max(s.Needs, e.Target)
+		s.settle(op, nil, nil)
+	case CallNow, CallRecord:
+		s.settle(op, e.Value, nil)
+	case CallSleep, CallAwait, CallEscalate:
+	default:
+		return false
+	}
+	return true
+}
+
+// doomed reports whether a scope from op's up to top has been told to undo op.
+func (s *State) doomed(op, top *Op) bool {
+	for in := op.Scope; in != top.Scope; in = in.Scope {
+		if in.Fails() {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *State) returned(scope *Op, e *Event) bool {
+	if scope.Body == nil || scope.Body.Returned {
+		return false
+	}
+	scope.Body.Returned, scope.Value, scope.Err = true, e.Value, e.Err
+	scope.Flags |= e.Flags
+	for _, b := range scope.Body.Branches {
+		b.Body.Doomed = b.Body.Doomed || !b.Body.Returned
+	}
+	s.rewind = cmp.Or(s.rewind, s.Events)
+	return true
+}
+
+func (s *State) settled(op *Op, e *Event) bool {
+	if op.Settled || op.N == 0 {
+		return false
+	}
+	value, err := e.Value, e.Err
+	switch {
+	case op.Body != nil:
+		op.Scope.Body.Owed = append(op.Scope.Body.Owed, op.Body.Owed...)
+		err = op.Err
+	case op.Child != nil && op.Child.Report.Has(Final):
+		value, err, s.rewind = op.Value, op.Err, 0
+	case op.Call == CallAwait && err == nil:
+		queue := s.Signals[op.Name]
+		if len(queue) == 0 {
+			return false
+		}
+		value, s.Signals[op.Name], s.rewind = queue[0].Value, queue[1:], 0
+	case op.Step != nil && !op.Step.Doubt && !op.Step.Undone:
+		s.rewind = s.Events
+	default:
+		s.rewind = 0
+	}
+	s.settle(op, value, err)
+	return true
+}
+
+func (s *State) settle(op *Op, value []byte, err *Error) {
+	op.Settled, op.Value, op.Err = true, value, err
+	op.Scope.Body.Open--
+	if op.Step != nil {
+		s.trackPivot(op)
+	}
+}
+
+func (s *State) delivered(op *Op, e *Event) bool {
+	switch {
+	case e.Role == Report:
+		s.ReportSent = true
+	case op.Child == nil:
+		return false
+	case e.Role == Start:
+		op.Child.Started = true
+	case e.Role == Cancel:
+		op.Child.CancelSent = true
+	}
+	return true
+}
+
+// reported takes a child's report. The outcome and the debts are kept at once,
+// and workflow code learns of them when the operation settles.
+func (s *State) reported(op *Op, e *Event) {
+	c := op.Child
+	if c == nil || c.Report.Has(Final) {
+		return
+	}
+	s.OpenPivots += change(c.Report, e.Flags, PivotOpen)
+	s.stoppedChildren += change(c.Report, e.Flags, InReview)
+	c.Started, c.Report, c.ReportText = true, e.Flags, e.Text
+	if e.Flags.Has(Final) {
+		op.Value, op.Err = e.Value, e.Err
+		s.inherit(op.Scope, e)
+	}
+	if e.Flags.Has(PivotDone) {
+		s.pivot(op.Scope, op.N+1)
+	}
+}
+
+func change(before, after, flag Flags) int {
+	switch {
+	case after.Has(flag) && !before.Has(flag):
+		return 1
+	case before.Has(flag) && !after.Has(flag):
+		return -1
+	}
+	return 0
+}
+
+func (s *State) inherit(scope *Op, e *Event) {
+	for _, d := range e.Owed {
+		s.owe(s.add(Op{Call: CallStep, Settled: true, Name: d.Name, Scope: scope, At: e.At, Args: d.Args, Value: d.Value,
+			Step: &Step{Home: d.Workflow, key: d.Key, Safety: d.Safety}}))
+	}
+}
+
+func (s *State) owe(op *Op) {
+	s.completions++
+	op.Step.Owed, op.Step.Completed = true, s.completions
+	op.Scope.Body.Owed = append(op.Scope.Body.Owed, op)
+}
+
+func (s *State) pivot(scope *Op, protects int) {
+	s.PivotedAt = max(s.PivotedAt, protects)
+	for ; scope != nil; scope = scope.Scope {
+		scope.Body.Pivoted = true
+	}
+}
+
+// Protected reports whether undoing a scope would go back past a pivot.
+func (s *State) Protected(scope *Op) bool {
+	if s.PivotedAt == 0 || s.Abandoned {
+		return false
+	}
+	return scope.Body.Pivoted || slices.ContainsFunc(scope.Body.Owed, func(op *Op) bool {
+		return op.Step.Owed && op.N < s.PivotedAt
+	})
+}

@@ -1,0 +1,295 @@
+package history
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Status is where a run stands. It is derived from the history; the tables only cache it.
+type Status string
+
+// The statuses of a run.
+const (
+	Pending      Status = "pending"
+	Running      Status = "running"
+	Waiting      Status = "waiting"
+	Compensating Status = "compensating"
+	NeedsReview  Status = "needs_review"
+	Completed    Status = "completed"
+	Compensated  Status = "compensated"
+	Terminated   Status = "terminated"
+)
+
+// Finished reports whether nothing more can happen to a run with this status.
+func (s Status) Finished() bool { return s == Completed || s == Compensated || s == Terminated }
+
+// State is what a history amounts to.
+type State struct {
+	Workflow string
+	UID      UID
+
+	Events     int // How many have been applied.
+	Bytes      int // The size of their values.
+	Generation int // How often the run has continued as new.
+	StartedAt  Time
+	Input      []byte
+	Values     []Pair
+	Parent     *Link
+
+	Version  int   // Zero until the first execution.
+	Needs    int   // The lowest version of the code that can replay the history.
+	Deadline Time  // Zero if there is none.
+	Options  Flags // ParallelUndo and ContinueUndo.
+
+	Ops       []*Op // By number. The first is the workflow's own scope.
+	Mail      int   // The Seq of the last mail taken from the inbox.
+	Signals   map[string][]Signal
+	Published map[string][]byte
+
+	Canceled   bool
+	CancelText string
+	Expired    bool
+	PivotedAt  int // A pivot that succeeded protects the operations below this number.
+	OpenPivots int // Pivots that are running or in doubt, here or in a child.
+
+	Halt      *Stop  // Set while workflow code may not run.
+	Stops     []Stop // Why the run needs review.
+	Abandoned bool   // An operator chose to unwind: workflow code never runs again.
+	Outcome   Status // Terminated from the operator's action on; otherwise set by Ended.
+	Ended     bool
+
+	Report     Flags // What the parent was last told, or is being told.
+	ReportText string
+	Reports    int
+	ReportSent bool
+
+	attempting      int // Open attempts.
+	stoppedChildren int
+	completions     int
+	rewind          int // The event that a retry after a pivot goes back to, or zero.
+}
+
+// Signal is a signal that workflow code has not taken yet.
+type Signal struct {
+	Seq   int
+	At    Time
+	Value []byte
+}
+
+// Stop is one reason for review.
+type Stop struct {
+	Reason Reason
+	Op     *Op
+	Role   Role
+	At     Time
+	Text   string
+	Err    *Error
+	Shape  []byte // Of the step's result, to check an operator's.
+}
+
+// Op is one durable operation of workflow code. Its Settled, Value and Err are
+// all that the code ever learns of it.
+type Op struct {
+	N       int
+	Call    Call
+	Flags   Flags
+	Settled bool
+	Name    string
+	Text    string
+	Scope   *Op // The scope or branch that called it.
+	Target  int
+	At, Due Time
+	Args    [][]byte
+	Value   []byte
+	Err     *Error
+
+	Step  *Step  // For CallStep.
+	Body  *Body  // For CallRoot, CallScope and CallGo.
+	Child *Child // For CallChild.
+}
+
+// Body is the state of a scope.
+type Body struct {
+	Returned bool
+	Doomed   bool // It was cancelled or outlived its scope, and is undone whatever it returns.
+	Pivoted  bool // A pivot inside it succeeded.
+	Open     int  // Its operations that are not settled.
+	Branches []*Op
+	Owed     []*Op // Its steps and those of its settled scopes. Check Step.Owed: some are undone.
+}
+
+// Child is what a parent knows of a child.
+type Child struct {
+	Link       Link
+	Started    bool
+	CancelSent bool
+	Report     Flags
+	ReportText string
+}
+
+// Step is the state of a step call and of its compensation.
+type Step struct {
+	Home   string // For an inherited debt, the workflow that made it.
+	key    UID
+	Safety Safety
+	Tries  [3]Tries // By Role.
+
+	Doubt    bool
+	DoubtErr *Error
+	FirstAt  Time // When the provider could first have seen the key.
+	QuietAt  Time // After this, no request in doubt can still land.
+	Probed   bool // The probe has said "not found" since the last attempt.
+
+	Owed      bool
+	Undone    bool
+	Skipped   bool
+	Completed int // Its place in the order of completion.
+
+	pivoting bool
+}
+
+// Tries counts the attempts in one role.
+type Tries struct {
+	Count    int // All that began.
+	Failures int // Those that count against the limit.
+	Deaths   int // In a row.
+	Open     bool
+	Panicked bool
+	Last     Ending
+	Err      *Error
+	Deadline Time // Of the latest.
+	RetryAt  Time
+}
+
+// Root returns the workflow's own scope.
+func (s *State) Root() *Op { return s.Ops[0] }
+
+// Key returns what identifies a call among all calls of all runs.
+func (s *State) Key(op *Op) UID {
+	if op.Step != nil && op.Step.Home != "" {
+		return op.Step.key
+	}
+	return s.UID.Derive(s.Generation, op.N)
+}
+
+// UndoKey returns the key of a step's compensation.
+func (s *State) UndoKey(op *Op) UID { return s.Key(op).Derive() }
+
+// Interruption is why an operation may not go on.
+type Interruption uint8
+
+// The interruptions.
+const (
+	NotInterrupted Interruption = iota
+	ByCancel
+	ByDeadline
+	ByScope
+)
+
+// Interrupted reports whether a call with the given flags in scope must give up.
+func (s *State) Interrupted(scope *Op, flags Flags) Interruption {
+	if s.Abandoned {
+		return ByScope
+	}
+	for ; scope != nil; scope, flags = scope.Scope, scope.Flags {
+		if flags.Has(Shielded) {
+			return NotInterrupted
+		}
+		if scope.Body.Doomed {
+			return ByScope
+		}
+	}
+	switch {
+	case s.PivotedAt > 0:
+		return NotInterrupted
+	case s.Canceled:
+		return ByCancel
+	case s.Expired:
+		return ByDeadline
+	}
+	return NotInterrupted
+}
+
+// Fails reports whether the work of a scope is to be undone.
+func (op *Op) Fails() bool { return op.Err != nil || op.Body.Doomed }
+
+// Unwinding reports whether the whole run is being undone, or is meant to be.
+func (s *State) Unwinding() bool { return s.Root().Fails() }
+
+// NeedsCode reports whether going on takes the workflow's code. Undoing does not.
+func (s *State) NeedsCode() bool {
+	if s.Abandoned || s.Outcome != "" {
+		return false
+	}
+	root := s.Root().Body
+	return !root.Returned || root.Open > 0 || s.Root().Flags.Has(Continued)
+}
+
+// Status derives the run's status.
+func (s *State) Status() Status {
+	switch {
+	case s.Outcome != "":
+		return s.Outcome
+	case len(s.Stops) > 0 || s.stoppedChildren > 0:
+		return NeedsReview
+	case s.Unwinding():
+		return Compensating
+	case s.Version == 0:
+		return Pending
+	case s.attempting > 0:
+		return Running
+	}
+	return Waiting
+}
+
+// Reviews returns the run's stops, then one for each stopped child.
+func (s *State) Reviews() []Stop {
+	if s.Outcome != "" {
+		return nil
+	}
+	stops := slices.Clip(s.Stops)
+	if s.stoppedChildren == 0 {
+		return stops
+	}
+	for _, op := range s.Ops {
+		if c := op.Child; c != nil && c.Report.Has(InReview) {
+			stops = append(stops, Stop{Reason: ChildStopped, Op: op, At: op.At,
+				Text: "child " + c.Link.Workflow + " " + c.Link.ID + " needs review: " + c.ReportText})
+		}
+	}
+	return stops
+}
+
+// Owed returns the steps whose compensations are owed, in the order of completion.
+func (s *State) Owed() []*Op {
+	var owed []*Op
+	for _, op := range s.Ops {
+		if op.Step != nil && op.Step.Owed {
+			owed = append(owed, op)
+		}
+	}
+	slices.SortFunc(owed, func(a, b *Op) int { return a.Step.Completed - b.Step.Completed })
+	return owed
+}
+
+// Debts returns what is owed, in the form that another history inherits.
+func (s *State) Debts() []Debt {
+	var debts []Debt
+	for _, op := range s.Owed() {
+		debts = append(debts, Debt{Workflow: cmp.Or(op.Step.Home, s.Workflow), Name: op.Name,
+			Key: s.Key(op), Safety: op.Step.Safety, Args: op.Args, Value: op.Value})
+	}
+	return debts
+}
+
+// Unread returns the signals that were not taken, as events in the order of arrival.
+func (s *State) Unread() []Event {
+	var unread []Event
+	for name, queue := range s.Signals {
+		for _, sig := range queue {
+			unread = append(unread, Event{Kind: Signaled, At: sig.At, Seq: sig.Seq, Name: name, Content: Content{Value: sig.Value}})
+		}
+	}
+	slices.SortFunc(unread, func(a, b Event) int { return a.Seq - b.Seq })
+	return unread
+}

@@ -1,0 +1,142 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sagagen/sagagen/runtime/internal/history"
+	"github.com/sagagen/sagagen/runtime/internal/journal"
+)
+
+// waiters are the callers of Await. One goroutine looks their runs up in batches:
+// when they arrive, when a hint names them, and at every poll.
+type waiters struct {
+	mu    sync.Mutex
+	byKey map[uint64][]*waiter
+	stale map[*waiter]struct{}
+	wake  chan struct{}
+}
+
+type waiter struct {
+	key  journal.Key
+	done chan struct{}
+	once sync.Once
+	row  journal.Row
+	err  error
+}
+
+func (ws *waiters) init() {
+	ws.byKey, ws.stale, ws.wake = map[uint64][]*waiter{}, map[*waiter]struct{}{}, make(chan struct{}, 1)
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// Await implements [journal.Journal].
+func (s *Store) Await(ctx context.Context, key journal.Key) (journal.Row, error) {
+	s.listen()
+	ws, h, w := &s.waiters, hash(key), &waiter{key: key, done: make(chan struct{})}
+	ws.mu.Lock()
+	ws.byKey[h], ws.stale[w] = append(ws.byKey[h], w), struct{}{}
+	ws.mu.Unlock()
+	signal(ws.wake)
+	defer func() {
+		ws.mu.Lock()
+		defer ws.mu.Unlock()
+		delete(ws.stale, w)
+		if ws.byKey[h] = slices.DeleteFunc(ws.byKey[h], func(other *waiter) bool { return other == w }); len(ws.byKey[h]) == 0 {
+			delete(ws.byKey, h)
+		}
+	}()
+	select {
+	case <-w.done:
+		return w.row, w.err
+	case <-ctx.Done():
+		return journal.Row{}, ctx.Err()
+	case <-s.ctx.Done():
+		return journal.Row{}, ErrClosed
+	}
+}
+
+func (ws *waiters) refresh(h uint64) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	for _, w := range ws.byKey[h] {
+		ws.stale[w] = struct{}{}
+		signal(ws.wake)
+	}
+}
+
+func (ws *waiters) refreshAll() {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	for _, list := range ws.byKey {
+		for _, w := range list {
+			ws.stale[w] = struct{}{}
+			signal(ws.wake)
+		}
+	}
+}
+
+func (s *Store) serveWaiters() {
+	ws := &s.waiters
+	poll := time.NewTicker(s.Poll)
+	defer poll.Stop()
+	for {
+		select {
+		case <-s.ctx.Done():
+			return
+		case <-poll.C:
+			ws.refreshAll()
+		case <-ws.wake:
+			byShard := map[*shard][]*waiter{}
+			ws.mu.Lock()
+			for w := range ws.stale {
+				sh := s.shard(w.key)
+				byShard[sh] = append(byShard[sh], w)
+			}
+			clear(ws.stale)
+			ws.mu.Unlock()
+			for sh, list := range byShard {
+				for chunk := range slices.Chunk(list, maxBatch) {
+					s.lookUp(sh, chunk)
+				}
+			}
+		}
+	}
+}
+
+func (s *Store) lookUp(sh *shard, list []*waiter) {
+	var rows []journal.Row
+	err := s.send(s.ctx, s.reads, sh.schema, "0", findRuns(column(list, func(w *waiter) journal.Key { return w.key }), true, &rows))
+	if err != nil && transient(err) {
+		return // The next poll asks again.
+	}
+	found := make(map[journal.Key]*journal.Row, len(rows))
+	for i := range rows {
+		found[rows[i].Key] = &rows[i]
+	}
+	for _, w := range list {
+		switch row := found[w.key]; {
+		case err != nil:
+			w.finish(journal.Row{}, explain(err))
+		case row == nil:
+			w.finish(journal.Row{}, journal.NotFound(w.key))
+		case row.Status.Finished() || row.Status == history.NeedsReview:
+			w.finish(*row, nil)
+		}
+	}
+}
+
+func (w *waiter) finish(row journal.Row, err error) {
+	w.once.Do(func() {
+		w.row, w.err = row, err
+		close(w.done)
+	})
+}

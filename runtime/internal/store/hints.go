@@ -1,0 +1,311 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/sagagen/sagagen/runtime/internal/history"
+	"github.com/sagagen/sagagen/runtime/internal/journal"
+	"github.com/sagagen/sagagen/runtime/internal/store/db"
+)
+
+// Hints make things prompt; polling makes them certain. A hint is acted on in
+// this process at once, and sent to the others by NOTIFY after the commit, with
+// whatever else has gathered. A payload is the sender's name, then hints:
+//
+//	d<shard>:<hash of workflow>   a run is due
+//	m<uid>                        a leased run has mail
+//	o<hash of key>                a run has finished or stopped
+
+// Listener is a worker, as hints reach it. Its methods must not block.
+type Listener interface {
+	// Due says that a run in a shard can be claimed at a time.
+	Due(shard int, at history.Time)
+	// Mail says that a run should look at its inbox.
+	Mail(run history.UID)
+}
+
+type subscription struct {
+	Listener
+	workflows map[uint64]bool
+}
+
+type hints struct {
+	channel, sender string
+	listening       sync.Once
+	worker          atomic.Pointer[subscription]
+
+	mu          sync.Mutex
+	outbox      map[string]struct{}
+	uncommitted map[string]time.Time // Hints about a user's open transaction, and when it was made.
+	urgent      chan struct{}
+	lazy        chan struct{}
+}
+
+func (h *hints) init(schema string) {
+	h.channel, h.sender = fmt.Sprintf("sagagen_%x", hash(journal.Key{ID: schema})), rand.Text()[:12]
+	h.outbox, h.uncommitted = map[string]struct{}{}, map[string]time.Time{}
+	h.urgent, h.lazy = make(chan struct{}, 1), make(chan struct{}, 1)
+}
+
+// Subscribe sends l the hints about the given workflows. Nil ends that.
+func (s *Store) Subscribe(l Listener, offers []journal.Offer) {
+	if l == nil {
+		s.hints.worker.Store(nil)
+		return
+	}
+	sub := &subscription{l, map[uint64]bool{}}
+	for _, o := range offers {
+		sub.workflows[hash(journal.Key{Workflow: o.Workflow})] = true
+	}
+	s.hints.worker.Store(sub)
+	s.listen()
+}
+
+func dueHint(sh *shard, workflow string) string {
+	return "d" + strconv.Itoa(sh.index) + ":" + strconv.FormatUint(hash(journal.Key{Workflow: workflow}), 16)
+}
+
+func mailHint(run history.UID) string { return "m" + hex.EncodeToString(run[:]) }
+
+func (s *Store) hintDue(sh *shard, workflow string, due history.Time) {
+	if sub := s.hints.worker.Load(); sub != nil && sub.workflows[hash(journal.Key{Workflow: workflow})] {
+		sub.Due(sh.index, due)
+	}
+	// A later time is seen by every worker's next poll.
+	if due < s.Now().Add(s.Poll) {
+		s.post(dueHint(sh, workflow), s.hints.urgent)
+	}
+}
+
+func (s *Store) hintMail(run history.UID) {
+	hint := mailHint(run)
+	s.hear(hint)
+	s.post(hint, s.hints.urgent)
+}
+
+// hintOutcome takes its time when the caller who waits is probably in this process.
+func (s *Store) hintOutcome(key journal.Key, local bool) {
+	h, wake := hash(key), s.hints.urgent
+	if local {
+		wake = s.hints.lazy
+	}
+	s.waiters.refresh(h)
+	s.post("o"+strconv.FormatUint(h, 16), wake)
+}
+
+func (s *Store) post(hint string, wake chan struct{}) {
+	if s.PollOnly {
+		return
+	}
+	s.hints.mu.Lock()
+	s.hints.outbox[hint] = struct{}{}
+	s.hints.mu.Unlock()
+	signal(wake)
+}
+
+// hintUncommitted repeats hints at growing intervals for one poll, since nothing says when a user's transaction commits.
+func (s *Store) hintUncommitted(hints ...string) {
+	s.hints.mu.Lock()
+	for _, hint := range hints {
+		s.hints.uncommitted[hint] = time.Now()
+	}
+	s.hints.mu.Unlock()
+	signal(s.hints.urgent)
+}
+
+const (
+	lazyHints    = 20 * time.Millisecond
+	firstRepeat  = 500 * time.Microsecond
+	maxPayload   = 7900 // Postgres allows 8000 bytes.
+	clockRefresh = 30 * time.Second
+)
+
+func (s *Store) notify() {
+	h := &s.hints
+	timer := time.NewTimer(clockRefresh)
+	defer timer.Stop()
+	for next := time.Now().Add(clockRefresh); ; timer.Reset(time.Until(next)) {
+		select {
+		case <-s.ctx.Done():
+			ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+			defer cancel()
+			s.flush(ctx)
+			return
+		case <-h.lazy:
+			select {
+			case <-time.After(min(lazyHints, time.Until(next))):
+			case <-h.urgent:
+			}
+		case <-h.urgent:
+		case <-timer.C:
+		}
+		next = time.Now().Add(s.repeat())
+		s.flush(s.ctx)
+		if monotonic()-s.observed.Load() > clockRefresh.Microseconds()/2 {
+			_ = s.send(s.ctx, s.claims, s.shards[0].schema, "0") // Only for the clock.
+		}
+	}
+}
+
+// repeat posts the hints about open transactions, and says how long to wait before doing so again.
+func (s *Store) repeat() (wait time.Duration) {
+	var due []string
+	wait = clockRefresh
+	s.hints.mu.Lock()
+	for hint, made := range s.hints.uncommitted {
+		age := time.Since(made)
+		if age >= firstRepeat || hint[0] == 'd' {
+			due = append(due, hint)
+		}
+		if wait = min(wait, max(age, firstRepeat)); age > s.Poll || hint[0] == 'm' && len(s.hints.uncommitted) > maxBatch && age > lazyHints {
+			delete(s.hints.uncommitted, hint)
+		}
+	}
+	s.hints.mu.Unlock()
+	for _, hint := range due {
+		s.hear(hint)
+		s.post(hint, nil)
+	}
+	return wait
+}
+
+// flush sends what has gathered.
+func (s *Store) flush(ctx context.Context) {
+	h := &s.hints
+	var payloads []string
+	var b strings.Builder
+	h.mu.Lock()
+	for hint := range h.outbox {
+		if b.Len()+len(hint) > maxPayload {
+			payloads = append(payloads, h.sender+b.String())
+			b.Reset()
+		}
+		b.WriteString(" " + hint)
+	}
+	clear(h.outbox)
+	h.mu.Unlock()
+	if b.Len() == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	// A hint that is lost costs one poll.
+	_, _ = db.New(s.claims).Notify(ctx, db.NotifyParams{Channel: h.channel, Payloads: append(payloads, h.sender+b.String())})
+}
+
+func (s *Store) hear(hint string) {
+	sub := s.hints.worker.Load()
+	switch body := hint[1:]; hint[0] {
+	case 'o':
+		if h, err := strconv.ParseUint(body, 16, 64); err == nil {
+			s.waiters.refresh(h)
+		}
+	case 'm':
+		if uid, err := hex.DecodeString(body); err == nil && len(uid) == len(history.UID{}) && sub != nil {
+			sub.Mail(history.UID(uid))
+		}
+	case 'd':
+		index, workflow, _ := strings.Cut(body, ":")
+		i, err := strconv.Atoi(index)
+		h, _ := strconv.ParseUint(workflow, 16, 64)
+		if err == nil && i >= 0 && i < len(s.shards) && sub != nil && sub.workflows[h] {
+			sub.Due(i, 0)
+		}
+	}
+}
+
+// listen starts receiving other processes' hints.
+func (s *Store) listen() {
+	if s.PollOnly {
+		return
+	}
+	s.hints.listening.Do(func() {
+		s.wg.Go(func() {
+			for s.ctx.Err() == nil {
+				err := s.receive()
+				s.Logger.Debug("notifications are interrupted", "error", err)
+				select {
+				case <-s.ctx.Done():
+				case <-time.After(min(s.Poll, 250*time.Millisecond)):
+				}
+			}
+		})
+	})
+}
+
+func (s *Store) receive() error {
+	conn, closeConn, err := s.listener()
+	if err != nil {
+		return err
+	}
+	defer closeConn()
+	if err := within(s.ctx, func(ctx context.Context) error {
+		_, err := conn.Exec(ctx, "LISTEN "+s.hints.channel)
+		return err
+	}); err != nil {
+		return err
+	}
+	// Whatever was sent until now is lost.
+	s.waiters.refreshAll()
+	if sub := s.hints.worker.Load(); sub != nil {
+		for i := range s.shards {
+			sub.Due(i, 0)
+		}
+	}
+	for {
+		err := within(s.ctx, func(ctx context.Context) error {
+			for {
+				n, err := conn.WaitForNotification(ctx)
+				if err != nil {
+					return err
+				}
+				if sender, hints, _ := strings.Cut(n.Payload, " "); sender != s.hints.sender {
+					for hint := range strings.FieldsSeq(hints) {
+						s.hear(hint)
+					}
+				}
+			}
+		})
+		if !errors.Is(err, context.DeadlineExceeded) {
+			return err
+		}
+		if err := within(s.ctx, conn.Ping); err != nil {
+			return err
+		}
+	}
+}
+
+// listener connects as the user's pool does, with its hooks, or to the address given for notifications.
+func (s *Store) listener() (conn *pgx.Conn, closeConn func(), err error) {
+	pool := s.user.Config()
+	config := cmp.Or(s.Listen, pool.ConnConfig).Copy()
+	config.OnNotification = nil
+	err = within(s.ctx, func(ctx context.Context) (err error) {
+		if pool.BeforeConnect != nil && s.Listen == nil {
+			if err := pool.BeforeConnect(ctx, config); err != nil {
+				return err
+			}
+		}
+		conn, err = pgx.ConnectConfig(ctx, config)
+		return err
+	})
+	return conn, func() { _ = within(context.Background(), conn.Close) }, err
+}
+
+func within(ctx context.Context, f func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return f(ctx)
+}

@@ -1,0 +1,140 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/sagagen/sagagen/runtime/internal/history"
+	"github.com/sagagen/sagagen/runtime/internal/journal"
+	"github.com/sagagen/sagagen/runtime/internal/store/db"
+)
+
+// userTx returns a user's transaction as the queries take it.
+func userTx(tx journal.Tx) db.DBTX { return tx.(db.DBTX) }
+
+// A statement in a user's transaction changes no setting and sends no
+// notification, which would hold a cluster-wide lock through the commit.
+
+func (s *Store) startInTx(ctx context.Context, r *request) (history.UID, error) {
+	start, sh := r.start, s.shard(r.start.Key)
+	q := sh.on(userTx(start.Tx))
+	for {
+		if err := s.startRuns([]*request{r})(ctx, q); err != nil {
+			return history.UID{}, explain(err)
+		}
+		if r.ok {
+			s.hintUncommitted(dueHint(sh, start.Workflow))
+			return start.UID, nil
+		}
+		rows, err := q.FindRuns(ctx, db.FindRunsParams{Workflow: []string{start.Workflow}, ID: []string{start.ID}})
+		if err != nil {
+			return history.UID{}, err
+		}
+		if len(rows) > 0 {
+			return rows[0].Uid.Bytes, nil
+		}
+	}
+}
+
+func (s *Store) sendInTx(ctx context.Context, m *journal.Mail) error {
+	sh := s.shard(m.Ref.Key)
+	q := sh.on(userTx(m.Tx))
+	for {
+		woken, err := q.SendMailWaiting(ctx, db.SendMailWaitingParams{ID: m.ID, Workflow: m.Workflow, Veto: int16(m.Veto), Key: m.Key, Data: m.Data})
+		if err != nil {
+			return explain(err)
+		}
+		if len(woken) > 0 {
+			s.hintUncommitted(dueHint(sh, m.Workflow), mailHint(woken[0].Bytes))
+			return nil
+		}
+		var rows []db.CheckMailRow
+		if err := checkMail(m, &rows)(ctx, q); err != nil {
+			return err
+		}
+		if settled, err := mailFate(m, rows); settled {
+			return err
+		}
+	}
+}
+
+// stepTx is the transaction of a step. The step cannot end it: its work must commit with its record.
+type stepTx struct{ tx pgx.Tx }
+
+type guardedTx struct{ pgx.Tx }
+
+var errEngineCommits = errors.New("a step must not commit or roll back its transaction: the engine does, together with the step's record")
+
+func (guardedTx) Commit(context.Context) error   { return errEngineCommits }
+func (guardedTx) Rollback(context.Context) error { return errEngineCommits }
+
+func (t stepTx) User() journal.Tx { return guardedTx{t.tx} }
+
+func (t stepTx) Rollback() {
+	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
+	defer cancel()
+	_ = t.tx.Rollback(ctx) // pgx closes the connection if this fails, which also rolls back.
+}
+
+func millis(d time.Duration) string { return strconv.FormatInt(min(d.Milliseconds(), 1<<31-1), 10) }
+
+// Begin opens a step's transaction on the user's pool. Postgres ends it if it stays idle for too long.
+func (s *Store) Begin(ctx context.Context, idle time.Duration) (journal.StepTx, error) {
+	tx, err := s.user.BeginTx(ctx, pgx.TxOptions{BeginQuery: "BEGIN; SET LOCAL idle_in_transaction_session_timeout = " + millis(idle)})
+	if err != nil {
+		return nil, err
+	}
+	return stepTx{tx}, nil
+}
+
+// busyLimit is how long a step's transaction waits for its run's row. The holder may be waiting for the step.
+const busyLimit = 2 * time.Second
+
+// writeInTx appends inside a step's transaction, and commits it.
+func (s *Store) writeInTx(ctx context.Context, w *journal.Write) (int, error) {
+	tx, r := w.Tx.(stepTx).tx, &request{write: *w}
+	limitIdle := func(ctx context.Context, q *db.Queries) error {
+		_, err := q.LimitIdle(ctx, millis(busyLimit))
+		return err
+	}
+	var err error
+	for pause, began := newPause(0), time.Now(); err == nil && !r.ok; {
+		if err = s.send(ctx, tx, s.shard(w.Key).schema, "0", appendRuns([]*request{r}), limitIdle); err != nil || r.ok {
+			break
+		}
+		check := &request{write: *w, check: true}
+		if err = s.submit(ctx, w.Key, check); err == nil && check.checked.Token != w.Lease.Token {
+			return 0, journal.ErrFenced
+		}
+		if err == nil && time.Since(began) > busyLimit {
+			err = fmt.Errorf("another transaction has held the run for %v", busyLimit)
+		}
+		if err == nil {
+			err = pause.after(ctx, s, nil)
+		}
+	}
+	if err != nil {
+		w.Tx.Rollback()
+		return 0, &journal.CommitError{Err: err}
+	}
+	commitCtx, cancel := context.WithTimeout(s.ctx, callTimeout)
+	defer cancel()
+	if err = tx.Commit(commitCtx); err == nil {
+		return r.counter, nil
+	}
+	// It may have committed. It held the run's row, so it is over once that row can be locked.
+	counter, failed := s.Write(ctx, &journal.Write{Ref: w.Ref, Lease: w.Lease, Pos: journal.End})
+	if failed != nil {
+		return 0, failed
+	}
+	rows, failed := s.History(ctx, w.Ref, w.Pos, w.Pos, nil)
+	if failed != nil || len(rows) > 0 && string(rows[0]) == string(w.Data) {
+		return counter, failed
+	}
+	return 0, &journal.CommitError{Err: err}
+}

@@ -1,0 +1,185 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/sagagen/sagagen/runtime/internal/history"
+	"github.com/sagagen/sagagen/runtime/internal/journal"
+	"github.com/sagagen/sagagen/runtime/internal/store/db"
+	"github.com/sagagen/sagagen/runtime/internal/value"
+)
+
+// again sorts the error of a submitted request: it returns the cause to pause
+// after, which is nil for a busy row, or the error to give up with.
+func (s *Store) again(ctx context.Context, err error) (cause, final error) {
+	switch {
+	case err == nil || code(err) == lockNotAvailable:
+		return nil, nil
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case s.ctx.Err() != nil:
+		return nil, ErrClosed
+	case transient(err):
+		return err, nil
+	}
+	return nil, explain(err)
+}
+
+// Start implements [journal.Journal].
+func (s *Store) Start(ctx context.Context, start *journal.Start) (history.UID, error) {
+	own := *start
+	r := &request{start: &own}
+	if len(start.Labels) > 0 {
+		labels, _ := json.Marshal(start.Labels) // A map of strings always encodes.
+		r.labels = string(labels)
+	}
+	if start.Tx != nil {
+		return s.startInTx(ctx, r)
+	}
+	for pause := newPause(outageLimit); ; {
+		err := s.submit(ctx, start.Key, r)
+		if err == nil && !r.ok {
+			// The key is taken, perhaps by an earlier try. Retention may free it again.
+			row, err := s.Find(ctx, start.Key)
+			if errors.Is(err, value.ErrNotFound) {
+				continue
+			}
+			if err != nil || row.UID != start.UID {
+				return row.UID, err
+			}
+		}
+		if err == nil {
+			s.announce(start.Ref, &start.Summary, start.Lease.Worker == 0, start.Due, start.Lease.Worker != 0)
+			return start.UID, nil
+		}
+		cause, err := s.again(ctx, err)
+		if err == nil {
+			err = pause.after(ctx, s, cause)
+		}
+		if err != nil {
+			return history.UID{}, err
+		}
+	}
+}
+
+// announce tells whoever may be waiting what a commit did to a run.
+func (s *Store) announce(run journal.Ref, sum *journal.Summary, parked bool, due history.Time, local bool) {
+	if sum.Status.Finished() || sum.Status == history.NeedsReview {
+		s.hintOutcome(run.Key, local)
+	}
+	if parked && !sum.Status.Finished() && due != history.Never {
+		s.hintDue(s.shard(run.Key), run.Workflow, due)
+	}
+}
+
+// Write implements [journal.Journal]. It waits out any outage, so that workflow code never sees one.
+func (s *Store) Write(ctx context.Context, w *journal.Write) (int, error) {
+	if w.Tx != nil {
+		return s.writeInTx(ctx, w)
+	}
+	r := &request{write: *w}
+	for pause := newPause(0); ; {
+		err := s.submit(ctx, w.Key, r)
+		if err == nil && r.check {
+			// The write was skipped, or its reply was lost.
+			c := r.checked
+			held, leaves := c.Token == w.Lease.Token && c.Live, w.Park || w.Summary != nil && w.Summary.Status.Finished()
+			switch {
+			case c.Landed && (held || leaves):
+				r.ok, r.counter = true, int(c.Mail)
+			case c.Taken, !c.Live, !held && !w.Seize:
+				return 0, journal.ErrFenced
+			}
+		}
+		if err == nil && r.ok {
+			if w.Summary != nil {
+				due := w.Due
+				if r.counter > w.Seen {
+					due = 0
+				}
+				s.announce(w.Ref, w.Summary, w.Park, due, w.Local)
+			}
+			if w.Seize {
+				s.hintMail(w.UID) // Its worker finds that it is fenced.
+			}
+			return r.counter, nil
+		}
+		if code(err) == "23505" {
+			err = nil // The position is taken.
+		}
+		cause, err := s.again(ctx, err)
+		if err == nil && (r.check || cause != nil) {
+			err = pause.after(ctx, s, cause)
+		}
+		if err != nil {
+			return 0, err
+		}
+		r.check = !r.check || cause != nil
+	}
+}
+
+// Send implements [journal.Journal].
+func (s *Store) Send(ctx context.Context, mail *journal.Mail) error {
+	m := *mail
+	if m.Key == "" {
+		m.Key = rand.Text() // So that sending it again after a lost reply adds nothing.
+	}
+	if m.Tx != nil {
+		return s.sendInTx(ctx, &m)
+	}
+	sh, r := s.shard(m.Ref.Key), &request{mail: &m}
+	for pause := newPause(outageLimit); ; {
+		err := s.submit(ctx, m.Ref.Key, r)
+		if err == nil && r.ok {
+			if r.leased {
+				s.hintMail(r.uid)
+			} else {
+				s.hintDue(sh, m.Workflow, 0)
+			}
+			return nil
+		}
+		if err == nil {
+			var rows []db.CheckMailRow
+			if err := s.read(ctx, sh, checkMail(&m, &rows)); err != nil {
+				return err
+			}
+			if settled, err := mailFate(&m, rows); settled {
+				return err
+			}
+		}
+		cause, err := s.again(ctx, err)
+		if err == nil {
+			err = pause.after(ctx, s, cause)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func checkMail(m *journal.Mail, rows *[]db.CheckMailRow) call {
+	return func(ctx context.Context, q *db.Queries) (err error) {
+		*rows, err = q.CheckMail(ctx, db.CheckMailParams{Key: m.Key, ID: m.ID, Workflow: m.Workflow})
+		return err
+	}
+}
+
+// mailFate says what became of mail that was not taken. If it is not settled, the run's row was busy.
+func mailFate(m *journal.Mail, rows []db.CheckMailRow) (settled bool, err error) {
+	if len(rows) == 0 || m.UID != (history.UID{}) && m.UID != rows[0].Uid.Bytes {
+		return true, journal.NotFound(m.Ref.Key)
+	}
+	switch row := rows[0]; {
+	case row.Delivered:
+		return true, nil
+	case row.Flags < 0:
+		return true, fmt.Errorf("%w: run %s %q has finished", value.ErrTooLate, m.Workflow, m.ID)
+	default:
+		err := m.Vetoed(journal.Flags(row.Flags))
+		return err != nil, err
+	}
+}

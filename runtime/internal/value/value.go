@@ -1,0 +1,98 @@
+// Package value turns Go values and errors into what a history stores, and back.
+// A value is kept exactly or refused. The package imports only history.
+package value
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"unicode/utf8"
+)
+
+// MaxSize is the limit on one encoded value.
+const MaxSize = 16 << 20
+
+// Encode returns the JSON of what v points to. A nil v is no bytes.
+func Encode(v any) ([]byte, error) {
+	if v == nil {
+		return nil, nil
+	}
+	data, err := json.Marshal(v)
+	if _, bad := errors.AsType[*json.UnsupportedValueError](err); bad || !exact(data) {
+		if path, problem := findFault(reflect.ValueOf(v), 0); problem != "" {
+			return nil, fmt.Errorf("%s%s %s", reflect.TypeOf(v).Elem(), path, problem)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > MaxSize {
+		return nil, fmt.Errorf("%s takes %d bytes as JSON, and the limit is %d: store it elsewhere and pass a reference",
+			reflect.TypeOf(v).Elem(), len(data), MaxSize)
+	}
+	return data, nil
+}
+
+// exact reports whether data surely holds no replaced byte. encoding/json writes
+// this escape for invalid UTF-8, and writes a real U+FFFD unescaped.
+func exact(data []byte) bool { return !bytes.Contains(data, []byte(`\ufffd`)) }
+
+// Decode fills what v points to. No bytes leave it zero.
+func Decode(data []byte, v any) error {
+	if len(data) == 0 {
+		return nil
+	}
+	return json.Unmarshal(data, v)
+}
+
+// maxDepth bounds the search in a value that refers to itself.
+const maxDepth = 200
+
+// findFault returns the path to the first part of v that JSON cannot hold.
+func findFault(v reflect.Value, depth int) (path, problem string) {
+	if depth > maxDepth {
+		return "", "is nested too deeply, or refers to itself"
+	}
+	switch v.Kind() {
+	case reflect.String:
+		if !utf8.ValidString(v.String()) {
+			return "", "is not valid UTF-8: use []byte"
+		}
+	case reflect.Float32, reflect.Float64:
+		if f := v.Float(); math.IsNaN(f) || math.IsInf(f, 0) {
+			return "", fmt.Sprintf("is %v, which JSON cannot hold", f)
+		}
+	case reflect.Pointer, reflect.Interface:
+		return findFault(v.Elem(), depth+1)
+	case reflect.Struct:
+		// The unexported fields of a type with a marshaler of its own are stored too.
+		own := reflect.PointerTo(v.Type()).Implements(jsonMarshaler) || reflect.PointerTo(v.Type()).Implements(textMarshaler)
+		for f, field := range v.Fields() {
+			if f.Tag.Get("json") == "-" || !f.IsExported() && !f.Anonymous && !own {
+				continue
+			}
+			if path, problem := findFault(field, depth+1); problem != "" {
+				return "." + f.Name + path, problem
+			}
+		}
+	case reflect.Slice, reflect.Array:
+		for i := range v.Len() {
+			if path, problem := findFault(v.Index(i), depth+1); problem != "" {
+				return fmt.Sprintf("[%d]%s", i, path), problem
+			}
+		}
+	case reflect.Map:
+		for key, elem := range v.Seq2() {
+			if _, problem := findFault(key, depth+1); problem != "" {
+				return "", "has a key that " + problem
+			}
+			if path, problem := findFault(elem, depth+1); problem != "" {
+				return fmt.Sprintf("[%#v]%s", key, path), problem
+			}
+		}
+	}
+	return "", ""
+}

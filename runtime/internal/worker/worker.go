@@ -1,0 +1,196 @@
+// Package worker executes runs from the Postgres store: it holds a lease, claims
+// what is due, drives a session for each run, and takes over from dead workers.
+package worker
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sagagen/sagagen/runtime/internal/client"
+	"github.com/sagagen/sagagen/runtime/internal/exec"
+	"github.com/sagagen/sagagen/runtime/internal/history"
+	"github.com/sagagen/sagagen/runtime/internal/journal"
+	"github.com/sagagen/sagagen/runtime/internal/store"
+)
+
+// Config is a worker's settings.
+type Config struct {
+	Name    string
+	Lease   time.Duration
+	MaxRuns int
+}
+
+// Worker executes runs until its context ends.
+type Worker struct {
+	Config
+	env    *exec.Env
+	store  *store.Store
+	offers []journal.Offer
+
+	ctx  context.Context // Outlasts a graceful stop.
+	term atomic.Pointer[term]
+
+	mu       sync.Mutex
+	sessions map[history.UID]*session
+	claiming map[int64]int // The tokens of claims on their way, and the room kept for each.
+	reserved int
+	draining bool
+	held     sync.WaitGroup // Sessions that hold a run.
+
+	cursors []*cursor
+	sweep   sweeper
+}
+
+// Run executes runs until ctx ends. Then it lets attempts finish, hands its runs over, and returns nil.
+func Run(ctx context.Context, c *client.Client, st *store.Store, cfg Config) error {
+	env := c.Env()
+	w := &Worker{Config: cfg, env: env, store: st, offers: env.Registry.Offers(),
+		sessions: map[history.UID]*session{}, claiming: map[int64]int{}}
+	w.sweep.init()
+	var abort context.CancelFunc
+	w.ctx, abort = context.WithCancel(context.WithoutCancel(ctx))
+	defer abort()
+	if err := w.join(ctx); err != nil {
+		if ctx.Err() != nil {
+			return nil
+		}
+		return err
+	}
+
+	var upkeep, claims sync.WaitGroup
+	upkeep.Go(w.heartbeat)
+	upkeep.Go(w.sweepOften)
+	for shard := range st.Shards {
+		w.cursors = append(w.cursors, &cursor{shard: shard, wake: make(chan struct{}, 1)})
+	}
+	st.Subscribe(w, w.offers)
+	c.SetLocal(w)
+	for _, cur := range w.cursors {
+		claims.Go(func() { w.claimOften(ctx, cur) })
+	}
+
+	<-ctx.Done()
+	c.SetLocal(nil)
+	claims.Wait()
+	w.drain(abort)
+	st.Subscribe(nil, nil)
+	abort()
+	upkeep.Wait()
+	w.leave()
+	return nil
+}
+
+// drain waits until no run is held. Without a lease there is nothing to hand over, so it then gives up.
+func (w *Worker) drain(abort func()) {
+	w.mu.Lock()
+	w.draining = true
+	for _, s := range w.sessions {
+		s.tell(func() { s.drain = true })
+	}
+	w.mu.Unlock()
+	defer context.AfterFunc(w.term.Load().ctx, abort)()
+	w.held.Wait()
+}
+
+func random() int64 {
+	var b [8]byte
+	_, _ = rand.Read(b[:]) // It never fails.
+	return int64(binary.BigEndian.Uint64(b[:])>>1) | 1
+}
+
+// Start implements [client.Local]. It declines when older runs are waiting for their turn.
+func (w *Worker) Start(start *journal.Start, started history.Event) *client.Started {
+	t := w.term.Load()
+	if w.env.Registry.Workflows[start.Workflow] == nil || !t.valid() {
+		return nil
+	}
+	for _, cur := range w.cursors {
+		if cur.backlog.Load() {
+			return nil
+		}
+	}
+	lease := journal.Lease{Worker: t.id, Token: random()}
+	s := w.newSession(start.Ref)
+	s.token, s.counted = lease.Token, true
+	w.mu.Lock()
+	if w.draining || len(w.sessions)+w.reserved >= w.MaxRuns || w.sessions[start.UID] != nil {
+		w.mu.Unlock()
+		return nil
+	}
+	w.sessions[start.UID] = s
+	w.held.Add(1)
+	w.mu.Unlock()
+
+	start.Lease, s.lease = lease, lease
+	s.Create(start, started)
+	result := client.NewStarted()
+	s.started, s.creating = result, true
+	go s.drive()
+	return result
+}
+
+// adopt gives claimed runs to sessions. One that still has attempts running here goes back to its old session.
+func (w *Worker) adopt(token int64, claims []journal.Claim) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.reserved -= w.claiming[token]
+	delete(w.claiming, token)
+	for i := range claims {
+		c := claims[i]
+		s := w.sessions[c.UID]
+		if s == nil {
+			s = w.newSession(c.Ref)
+			w.sessions[c.UID] = s
+			defer func() { go s.drive() }()
+		}
+		if s.token = token; !s.counted {
+			s.counted = true
+			w.held.Add(1)
+		}
+		s.tell(func() { s.claim = &c })
+	}
+}
+
+// retire notes that a session holds its run no longer, and reports whether the session is over.
+func (w *Worker) retire(s *session) (over bool) {
+	w.mu.Lock()
+	if s.token != s.lease.Token && s.token != 0 {
+		w.mu.Unlock()
+		return false // It has been claimed again.
+	}
+	if s.token = 0; s.counted {
+		s.counted = false
+		w.held.Done()
+	}
+	if over = s.Running() == 0; over {
+		delete(w.sessions, s.Ref.UID)
+	}
+	w.mu.Unlock()
+	for _, cur := range w.cursors {
+		if over && cur.starved.Load() {
+			signal(cur.wake)
+		}
+	}
+	return over
+}
+
+// Mail implements [store.Listener].
+func (w *Worker) Mail(run history.UID) {
+	w.mu.Lock()
+	s := w.sessions[run]
+	w.mu.Unlock()
+	if s != nil {
+		s.tell(func() { s.poke = true })
+	}
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
