@@ -1,0 +1,5 @@
+package accepted
+
+import "testing"
+
+func TestWritesInTestsDoNotCount(*testing.T) { prices["a"] = 0 }

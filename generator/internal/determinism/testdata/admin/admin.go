@@ -1,0 +1,5 @@
+package admin
+
+import "example.com/shop/lib"
+
+func Raise() { lib.Sibling++ }
