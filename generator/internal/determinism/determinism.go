@@ -53,14 +53,11 @@ func Follows(pkg *types.Package, local bool) bool {
 // imports directly, and of any others whose writes should count. A package that no summary mentions
 // is third-party code.
 func Check(fset *token.FileSet, files []*ast.File, pkg *types.Package, info *types.Info, imports []*Summary) ([]Diagnostic, *Summary) {
-	files = slices.DeleteFunc(slices.Clone(files), func(f *ast.File) bool {
-		return strings.HasSuffix(fset.File(f.FileStart).Name(), "_test.go")
-	})
 	c := &checker{
 		fset:      fset,
 		pkg:       pkg,
 		info:      info,
-		root:      inspector.New(files).Root(),
+		root:      inspector.New(relevant(fset, files)).Root(),
 		own:       &graph{Name: pkg.Name(), Nodes: map[string]*node{}, Declared: map[string][]string{}},
 		graphs:    map[string]*graph{},
 		uses:      map[types.Object][]cursor{},
@@ -90,6 +87,24 @@ func Check(fset *token.FileSet, files []*ast.File, pkg *types.Package, info *typ
 		return cmp.Or(cmp.Compare(p.Filename, q.Filename), cmp.Compare(p.Offset, q.Offset))
 	})
 	return c.diagnostics, &Summary{path: pkg.Path(), graphs: c.graphs}
+}
+
+// relevant leaves out test files, and RegisterSagas: it is most of the generated file, and no workflow calls it.
+func relevant(fset *token.FileSet, files []*ast.File) (kept []*ast.File) {
+	for _, file := range files {
+		switch name := filepath.Base(fset.File(file.FileStart).Name()); {
+		case name == generatedFile:
+			trimmed := *file
+			trimmed.Decls = slices.DeleteFunc(slices.Clone(file.Decls), func(decl ast.Decl) bool {
+				fn, ok := decl.(*ast.FuncDecl)
+				return ok && fn.Name.Name == "RegisterSagas"
+			})
+			kept = append(kept, &trimmed)
+		case !strings.HasSuffix(name, "_test.go"):
+			kept = append(kept, file)
+		}
+	}
+	return kept
 }
 
 type cursor = inspector.Cursor
