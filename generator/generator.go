@@ -40,6 +40,9 @@ func Generate(ctx context.Context, opts Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := p.determinism(ctx); err != nil {
+		return nil, err
+	}
 	for _, stage := range stages {
 		if err := stage(p); err != nil {
 			return nil, err
@@ -65,6 +68,7 @@ type pipeline struct {
 // stages run in order, each even when an earlier one has reported problems, so
 // that one run shows them all.
 var stages = []func(*pipeline) error{
+	(*pipeline).lock,
 	(*pipeline).emit,
 }
 

@@ -1,0 +1,225 @@
+package flow
+
+import (
+	"fmt"
+	"go/ast"
+	"go/token"
+	"go/types"
+	"slices"
+)
+
+// frame is one function, as reached by one chain of calls.
+type frame struct {
+	pkg    *index
+	decl   ast.Node
+	body   *ast.BlockStmt
+	sig    *types.Signature
+	outer  *frame // around a function literal
+	caller *frame
+	// The caller names this function between called and opened.
+	called, opened token.Pos
+
+	parallel  bool // the body of a saga.Go
+	captured  bool // a function literal may use its variables
+	deferring bool
+	jumps     []jump
+	recursion []*Node
+}
+
+type frameID struct {
+	caller *frame
+	site   token.Pos
+	callee *target
+}
+
+func (f *frame) deferred(s *ast.DeferStmt) key { return key{f, s.Pos(), -1} }
+
+func (f *frame) results() []key {
+	keys := make([]key, f.sig.Results().Len())
+	for i := range keys {
+		if v := f.sig.Results().At(i); v.Name() != "" {
+			keys[i] = key{frame: f, pos: v.Pos()}
+		} else {
+			keys[i] = key{frame: f, slot: -2 - i}
+		}
+	}
+	return keys
+}
+
+// outsideBranch reports whether a saga.Go lies between f and owner.
+func (f *frame) outsideBranch(owner *frame) bool {
+	for ; f != nil && f != owner; f = f.caller {
+		if f.parallel {
+			return true
+		}
+	}
+	return false
+}
+
+// usesContext reports whether the function itself mentions a saga.Context.
+func (f *frame) usesContext() bool {
+	for n := range ast.Preorder(f.decl) {
+		if id, ok := n.(*ast.Ident); ok && isContext(f.pkg.Info.TypeOf(id)) {
+			return true
+		}
+	}
+	return false
+}
+
+// maxNesting is how often a function may be running at once before a call of it
+// counts as recursion. It allows retry(func() { retry(…) }).
+const maxNesting = 4
+
+func (b *builder) inline(c *call, t *target, callee frame) {
+	depth, limit := 0, 1
+	if slices.ContainsFunc(c.args, func(x operand) bool {
+		return slices.ContainsFunc(b.joined(x).targets, func(t *target) bool { return t.lit != nil && t.frame == b.frame })
+	}) {
+		limit = maxNesting
+	}
+	for f := b.frame; f != nil; f = f.caller {
+		if f.decl == callee.decl && (f.outer == callee.outer || limit == 1 && callee.outer == nil) {
+			if depth++; depth >= limit {
+				n := &Node{Item: &Item{Kind: Recurse, Pos: b.position(c)}}
+				touches := b.touches
+				b.emit(n)
+				f.recursion, b.touches = append(f.recursion, n), touches
+				b.yield(c)
+				return
+			}
+		}
+	}
+	id := frameID{b.frame, c.site, t}
+	if b.frames[id] == nil {
+		callee.caller, callee.called, callee.parallel = b.frame, b.position(c), c.parallel
+		if c.expr != nil {
+			callee.opened = c.expr.Lparen
+		}
+		b.frames[id] = &callee
+	}
+	b.enter(c, b.frames[id], t.receiver)
+}
+
+// enter interprets a function's body and its deferred calls.
+func (b *builder) enter(c *call, f *frame, receiver []*target) {
+	var keys []key
+	args := slices.Clone(c.args)
+	if recv := f.sig.Recv(); recv != nil {
+		keys = append(keys, key{frame: f, pos: recv.Pos()})
+		if len(args) <= f.sig.Params().Len() { // or it is a method expression
+			args = slices.Insert(args, 0, fixed(value{targets: receiver}))
+		}
+	}
+	for v := range f.sig.Params().Variables() {
+		keys = append(keys, key{frame: f, pos: v.Pos()})
+	}
+	for len(args) < len(keys) {
+		args = append(args, anything)
+	}
+	args = args[:len(keys)]
+	results := f.results()
+	for i, k := range results {
+		keys, args = append(keys, k), append(args, fixed(zero(f.sig.Results().At(i).Type())))
+	}
+	var defers []*ast.DeferStmt
+	ast.Inspect(f.body, func(n ast.Node) bool {
+		if s, ok := n.(*ast.DeferStmt); ok {
+			defers = append(defers, s)
+			keys, args = append(keys, f.deferred(s)), append(args, fixed(value{truth: no}))
+		}
+		_, literal := n.(*ast.FuncLit)
+		return !literal
+	})
+	b.set(keys, args)
+
+	caller, touches := b.frame, b.touches
+	b.frame, f.jumps, f.recursion = f, nil, nil
+	b.block(f.body.List)
+	b.arrive(0, token.RETURN, "")
+	f.deferring = true
+	for _, s := range slices.Backward(defers) {
+		var skipped []path
+		b.paths, skipped = b.choose(slot(f.deferred(s)), "")
+		b.evalAll(s.Call)
+		b.paths = slices.Concat(b.paths, skipped)
+	}
+	b.frame, f.deferring = caller, false
+	if b.touches == touches {
+		for _, n := range f.recursion {
+			n.Item = nil // the function has no operation to repeat
+		}
+	}
+
+	var values []operand
+	for _, k := range results {
+		values = append(values, func(e env) value {
+			v := e[k]
+			if v.soft = false; b.untracked[k] {
+				return value{targets: v.targets}
+			}
+			return v
+		})
+	}
+	b.yield(c, values...)
+	b.tidy(func(k key, v value) bool {
+		return k.frame == f && (k.slot != 0 || !f.captured || len(v.targets) == 0 && v.formula == nil)
+	})
+}
+
+// summary is what a function returns for some arguments, if it performs no
+// operation. Such a function is interpreted once, not at each call.
+type summary struct {
+	inert   bool
+	results []operand
+}
+
+type summaryID struct {
+	decl ast.Node
+	args string
+}
+
+// summarise interprets a call by its summaries, if it has them on every path.
+func (b *builder) summarise(c *call, t *target, f frame) bool {
+	if len(t.receiver) > 0 {
+		return false
+	}
+	found := make([]*summary, len(b.paths))
+	for i, p := range b.paths {
+		id, args := summaryID{decl: f.decl}, make([]operand, len(c.args))
+		for j, x := range c.args {
+			v := x(p.env).hard()
+			if len(v.targets) > 0 || v.formula != nil {
+				return false
+			}
+			id.args, args[j] = id.args+fmt.Sprint(v.truth, v.exact, v.constant, ";"), fixed(v)
+		}
+		if b.summaries[id] == nil {
+			b.probe(id, &call{site: c.site, results: f.sig.Results(), args: args}, f)
+		}
+		if found[i] = b.summaries[id]; !found[i].inert {
+			return false
+		}
+	}
+	var out []path
+	for i, p := range b.paths {
+		b.paths = []path{p}
+		b.yield(c, slices.Clone(found[i].results)...)
+		out = append(out, b.paths...)
+	}
+	b.paths = out
+	return true
+}
+
+func (b *builder) probe(id summaryID, c *call, f frame) {
+	s := &summary{inert: !f.usesContext()} // what a recursive call finds meanwhile
+	b.summaries[id] = s
+	b.aside(true, func() {
+		touches := b.touches
+		b.enter(c, &f, nil)
+		s.inert = b.touches == touches
+		for _, k := range b.resultKeys(c) {
+			v := b.joined(slot(k))
+			s.inert, s.results = s.inert && len(v.targets) == 0, append(s.results, fixed(v))
+		}
+	})
+}

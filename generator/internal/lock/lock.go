@@ -1,0 +1,66 @@
+// Package lock keeps saga.lock: what stored runs of a package's workflows may
+// hold, and whether new code can still replay and undo them. It does no I/O.
+package lock
+
+import (
+	"go/token"
+
+	"github.com/sagagen/sagagen/generator/internal/flow"
+)
+
+// Lock is the content of a saga.lock. Its maps are keyed by stored name. Only
+// a lock that was built from code has positions.
+type Lock struct {
+	workflows map[string]*workflow
+	steps     map[string]*signature
+	children  map[string]*signature
+	errors    map[string]stored
+	structs   map[string]*structure
+}
+
+func newLock() *Lock {
+	return &Lock{map[string]*workflow{}, map[string]*signature{}, map[string]*signature{}, map[string]stored{}, map[string]*structure{}}
+}
+
+// signature is what a call of a step or a workflow stores.
+type signature struct {
+	args                []shape
+	result              shape
+	compensation, probe string
+	pos                 token.Pos
+}
+
+type workflow struct {
+	signature
+	version, oldest int
+	signals, states map[string]stored
+	outline         []*flow.Item
+	records         map[*flow.Item]shape
+}
+
+func newWorkflow() *workflow {
+	return &workflow{signals: map[string]stored{}, states: map[string]stored{}, records: map[*flow.Item]shape{}}
+}
+
+// stored is a signal, a state, an error or a field.
+type stored struct {
+	shape shape
+	pos   token.Pos
+}
+
+// structure is a struct type, by the JSON names of its fields.
+type structure struct {
+	fields map[string]stored
+	pos    token.Pos
+}
+
+// callee returns the table that describes what an item calls, or nil.
+func (l *Lock) callee(kind flow.Kind) map[string]*signature {
+	switch kind {
+	case flow.Step:
+		return l.steps
+	case flow.Child, flow.Detach:
+		return l.children
+	}
+	return nil
+}
