@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -41,8 +42,36 @@ type Config struct {
 	// Logger gets the engine's messages and those of saga.Logger. The default is slog.Default().
 	Logger *slog.Logger
 
+	// Hooks add middleware, request values and telemetry. The first one's middleware is outermost.
+	Hooks []Hooks
+
+	// OnAlert is called by Work, at least once, when a run of any workflow stops for
+	// review, is stuck or gets a finding. Until it returns nil it is called again, with back-off.
+	OnAlert func(context.Context, Alert) error
+
+	// StuckAfter is how long a run may be overdue, or retry one step, before it counts as stuck. The default is 5m.
+	StuckAfter time.Duration
+
+	// Reconcile has Work reconcile runs periodically. It is off by default.
+	Reconcile ReconcileConfig
+
+	// Retention has Work delete runs that ended this long ago, which frees their ids. Zero keeps them for ever.
+	Retention time.Duration
+
 	patience  time.Duration
 	maxEvents int
+}
+
+// ReconcileConfig sets up the job that calls [Engine.Reconcile] on the runs of the registered workflows.
+type ReconcileConfig struct {
+	// Every is the pause between passes over a workflow's runs. Zero turns the job off.
+	Every time.Duration
+
+	// Within is how long after its end a run is still reconciled. The default is 24h, or twice Every if that is longer.
+	Within time.Duration
+
+	// Rate is the most probes that a worker calls in a second. The default is 10.
+	Rate float64
 }
 
 const (
@@ -66,6 +95,13 @@ func (c *Config) resolve() (sc store.Config, err error) {
 	need(c.Lease >= 100*time.Millisecond, "Lease is %v, and must be at least 100ms", c.Lease)
 	need(c.Poll >= time.Millisecond, "Poll is %v, and must be at least 1ms", c.Poll)
 	need(c.MaxRuns > 0, "MaxRuns is %d, and must be at least 1", c.MaxRuns)
+	r := &c.Reconcile
+	need(r.Every > 0 || *r == ReconcileConfig{}, "Reconcile.Every is %v, and must be positive to turn the job on", r.Every)
+	c.StuckAfter, r.Within, r.Rate = cmp.Or(c.StuckAfter, 5*time.Minute), cmp.Or(r.Within, max(24*time.Hour, 2*r.Every)), cmp.Or(r.Rate, 10)
+	need(r.Within >= r.Every, "Reconcile.Within is %v, and must be at least Every, or runs would be missed", r.Within)
+	need(r.Rate >= 0.001, "Reconcile.Rate is %v, and must be at least 0.001", r.Rate)
+	need(c.StuckAfter > 0, "StuckAfter is %v, and must be positive", c.StuckAfter)
+	need(c.Retention >= 0, "Retention is %v, and must not be negative", c.Retention)
 	sc = store.Config{Schema: c.Schema, Shards: c.Shards, Poll: c.Poll, PollOnly: c.PollOnly, Logger: c.Logger}
 	if c.ListenURL != "" {
 		var bad error

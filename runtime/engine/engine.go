@@ -41,8 +41,9 @@ type Client interface{ client.Holder }
 // Engine is the runtime on one database. It is safe for concurrent use.
 type Engine struct {
 	Operator
-	cfg   Config
-	store *store.Store
+	cfg    Config
+	store  *store.Store
+	detach func()
 
 	mu      sync.Mutex
 	closing context.Context
@@ -68,10 +69,12 @@ func Open(ctx context.Context, pool *pgxpool.Pool, cfg Config) (*Engine, error) 
 	}
 	c := client.New(exec.Env{
 		Journal: st, Logger: cfg.Logger, Patience: cfg.patience, MaxEvents: cfg.maxEvents,
+		Intercept: hooks(cfg.Hooks).intercept(), Observe: newObserver(&cfg).observe,
 		Begin: func(ctx context.Context, _ exec.TxKind, idle time.Duration) (journal.StepTx, error) {
 			return st.Begin(ctx, idle)
 		},
 	})
+	c.Capture = hooks(cfg.Hooks).capture()
 	c.Offers = func(ctx context.Context) (offers []journal.Offer, err error) {
 		workers, err := st.Workers(ctx)
 		for _, w := range workers {
@@ -83,6 +86,10 @@ func Open(ctx context.Context, pool *pgxpool.Pool, cfg Config) (*Engine, error) 
 	}
 	e := &Engine{Operator: Operator{c.Handle()}, cfg: cfg, store: st}
 	e.closing, e.close = context.WithCancel(context.Background())
+	if e.detach, err = hooks(cfg.Hooks).attach(e); err != nil {
+		e.Close()
+		return nil, fmt.Errorf("sagagen: Config.Hooks: %w", err)
+	}
 	return e, nil
 }
 
@@ -116,6 +123,7 @@ func (e *Engine) Work(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	defer context.AfterFunc(e.closing, stop)()
+	defer e.startJobs(ctx)()
 	host, _ := os.Hostname() // The name is only shown to operators.
 	return worker.Run(ctx, c, e.store, worker.Config{Name: fmt.Sprintf("%s:%d", host, os.Getpid()), Lease: e.cfg.Lease, MaxRuns: e.cfg.MaxRuns})
 }
@@ -126,5 +134,6 @@ func (e *Engine) Close() {
 	e.close()
 	e.mu.Unlock()
 	e.working.Wait()
+	e.detach()
 	e.store.Close()
 }

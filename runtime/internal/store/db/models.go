@@ -8,6 +8,45 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 )
 
+type SagagenSchemaAlert struct {
+	Uid      pgtype.UUID
+	Alert    pgtype.UUID
+	RaisedAt pgtype.Timestamptz
+	Due      pgtype.Timestamptz
+	Token    int64
+	Attempts int32
+	Seen     int32
+	Kind     string
+	Reason   string
+	Step     string
+	Workflow string
+	ID       string
+}
+
+type SagagenSchemaFinding struct {
+	Finding    pgtype.UUID
+	Uid        pgtype.UUID
+	StepKey    pgtype.UUID
+	FoundAt    pgtype.Timestamptz
+	ClosedAt   pgtype.Timestamptz
+	Generation int32
+	Op         int32
+	Kind       string
+	Step       string
+	Workflow   string
+	ID         string
+	Actor      string
+	Reason     string
+}
+
+type SagagenSchemaQueue struct {
+	Name        string
+	Concurrency int32
+	Rate        int32
+	PerMicros   int64
+	Recent      string
+}
+
 type SagagenSchemaWorker struct {
 	ID        int64
 	StartedAt pgtype.Timestamptz
