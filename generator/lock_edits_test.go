@@ -67,6 +67,14 @@ func h(ctx saga.Context, x bool) (side, error) { if x { return left, AStep(ctx) 
 	{name: "keep a condition in a variable", before: "if in.X { A! }; if in.X { B! }", after: "x := in.X; if x { A! }; if x { B! }"},
 	{name: "hoist what both arms do", before: "if in.X { A!; B! } else { A!; C! }", after: "A!; if in.X { B! } else { C! }"},
 	{name: "add branches with no operation", before: "A!; B!", after: "if in.N < 0 { return ErrNo }; A!; for _, l := range in.Legs { if l.City == \"\" { continue }; saga.Logger(ctx).Info(l.City) }; B!"},
+	{name: "add a recursive evaluator with a table of functions", before: "A!; B!", after: `A!; if eval(&rule{}, func(n int) int { return n }) > 0 { return ErrNo }; B!--
+type rule struct { op string; x, y *rule; adjust func(int) int }
+var ops = map[string]func(a, b int) int{"+": func(a, b int) int { return a + b }}
+func eval(r *rule, f func(int) int) int {
+	if r == nil { return f(0) }
+	r.adjust = func(n int) int { return eval(r.x, f) + n }
+	return ops[r.op](eval(r.x, r.adjust), eval(r.y, func(n int) int { return f(eval(r.y, f)) }))
+}`},
 	{name: "add a check inside a scope", before: "try[saga.Scope(ctx, func(ctx saga.Context) error { return AStep(ctx) })]!", after: "try[saga.Scope(ctx, func(ctx saga.Context) error { if in.X { return ErrNo }; return AStep(ctx) })]!"},
 	{name: "add a recursive helper with no operation", before: "A!", after: "log(ctx, 3); A!--\nfunc log(ctx saga.Context, n int) { if n > 0 { saga.Logger(ctx).Info(\"n\"); log(ctx, n-1) } }"},
 	{name: "publish state, shield, and change arguments", before: book + ";" + await, after: "SetProgress(ctx, Progress{1}); ctx = saga.Shield(ctx);" + book + ";" + await, replace: []string{"Leg{}, 1", "Leg{saga.RunID(ctx)}, 2", "ctx, time.Hour", "ctx, saga.Forever"}},
@@ -84,6 +92,8 @@ func h(ctx saga.Context, x bool) (side, error) { if x { return left, AStep(ctx) 
 	{name: "add a step under Since", before: "A!; B!", after: "version=2 A!; if saga.Since(ctx, 2) { C! }; B!"},
 	{name: "replace a step under Patched", before: "A!; B!", after: "version=2 if saga.Patched(ctx, 2) { C! } else { A! }; B!"},
 	{name: "a guard in a variable and a helper", before: "A!; B!", after: "version=2 v2 := isNew(ctx) && in.X; A!; if v2 { C! }; B!; if !v2 { return nil }; D!--\nfunc isNew(ctx saga.Context) bool { return saga.Since(ctx, 2) }"},
+	{name: "test later what only a guard sets", before: "A!; B!", after: "version=2 var f *saga.Future[int]; asked := false\nif saga.Since(ctx, 2) { f = saga.Go(ctx, func(ctx saga.Context) (int, error) { return 0, CStep(ctx) }); asked = in.X }\nA!; if asked { D! }; B!; if f != nil { try[f.Cancel(ctx)]! }"},
+	{name: "a guard and a call in one variable", before: "A!; B!", after: "version=2 extra := saga.Since(ctx, 2) && slices.Contains(in.Legs, Leg{}); A!; if extra { C! }; B!"},
 	{name: "add a branch under Since", before: twoGos + getA + getB, after: "version=2 if saga.Since(ctx, 2) { c := saga.Go(ctx, func(ctx saga.Context) (int, error) { return 0, CStep(ctx) }); try[c.Cancel(ctx)]! }\n" + twoGos + getA + getB},
 	{name: "keep Patched's answer", before: "version=2 if saga.Patched(ctx, 2) { A! }; B!; if saga.Patched(ctx, 2) { C! }", after: "version=2 if saga.Patched(ctx, 2) { A!; B!; C! } else { B! }"},
 	{name: "raise oldest and delete the old branch", before: "version=2 if saga.Patched(ctx, 2) { A! } else {" + book + "}", after: "version=2 oldest=2 A!", replace: []string{"seats int", "seats string"}},
@@ -116,6 +126,9 @@ var breakingEdits = []edit{
 	{name: "reorder a table", before: table + "var steps = []func(saga.Context) error{AStep, BStep}", replace: []string{"AStep, BStep", "BStep, AStep"}, breaks: "step B is moved"},
 	{name: "edit a map of steps", before: "f := steps[in.N]; try[f(ctx)]!--\nvar steps = map[int32]func(saga.Context) error{1: AStep, 2: BStep}", replace: []string{"BStep", "CStep"}, breaks: "step C takes the place of step B"},
 	{name: "use another implementation", before: "try[ship(ctx, road{})]!" + carriers, replace: []string{"ctx, road{}", "ctx, &air{}"}, breaks: "step B takes the place of step A"},
+	{name: "edit a method behind an embedded interface", before: "try[ship(ctx, struct{ carrier }{road{}})]!; try[ship(ctx, via{road{}})]!" + carriers + "\ntype via struct{ carrier }", replace: []string{"AStep", "CStep"}, breaks: "step C takes the place of step A"},
+	{name: "edit a step that is short-circuited", before: "bad := in.X && AStep(ctx) != nil; B!; if bad { return ErrNo }", replace: []string{"in.X && ", ""}, breaks: "step B is removed at the start"},
+	{name: "edit a step behind a flag that a stored closure sets", before: "var h hooks; seen := false; h.set(func() { seen = true }); h.f(); if seen { A! }--\ntype hooks struct{ f func() }\nfunc (h *hooks) set(f func()) { h.f = f }", replace: []string{"AStep", "BStep"}, breaks: "step B takes the place of step A"},
 	{name: "add a sleep", before: "A!", after: "try[saga.Sleep(ctx, 1)]!; A!", breaks: "saga.Sleep is added at the start"},
 	{name: "read the time", before: "A!", after: "saga.Logger(ctx).Info(fmt.Sprint(saga.Now(ctx))); A!", breaks: "saga.Now is added"},
 	{name: "remove a wait", before: await + "; A!", after: "A!", breaks: "the wait for OK is removed"},

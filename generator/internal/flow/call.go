@@ -21,7 +21,7 @@ type call struct {
 func (b *builder) resultKeys(c *call) []key {
 	keys := make([]key, c.results.Len())
 	for i := range keys {
-		keys[i] = key{b.frame, c.site, i + 1}
+		keys[i] = key{frame: b.frame, pos: c.site, slot: i + 1}
 	}
 	return keys
 }
@@ -124,7 +124,8 @@ func (b *builder) resolve(c *call, targets []*target) (found []*target) {
 				found = append(found, t)
 			}
 		case t.fn == nil:
-		case t.fn.Signature().Recv() == nil || !types.IsInterface(t.fn.Signature().Recv().Type()):
+		case c.sig != nil && c.sig.Results().Len() != t.fn.Signature().Results().Len():
+		case !abstract(t.fn):
 			found = append(found, t)
 		default:
 			for _, m := range b.dispatch(t) {
@@ -145,8 +146,11 @@ func (b *builder) dispatch(t *target) (methods []*types.Func) {
 			}
 		}
 	}
-	if len(methods) > 0 || t.fn.Pkg() == nil || !takesContext(t.fn.Signature()) && b.program.index(t.fn.Pkg()) == nil {
+	if len(methods) > 0 && !slices.ContainsFunc(methods, abstract) {
 		return methods
+	}
+	if b.program.index(t.fn.Pkg()) == nil { // such as Error or String
+		return nil
 	}
 	if _, ok := b.methods[t.fn]; !ok {
 		b.methods[t.fn] = b.program.implementations(b.root, t.fn.Signature().Recv().Type().Underlying().(*types.Interface), t.fn)

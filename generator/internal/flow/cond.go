@@ -86,7 +86,10 @@ func (b *builder) decide(p path, v value, when string) (then, otherwise []path) 
 	case f.guard != nil:
 		guard := path{&Node{Item: f.guard}, p.env}
 		p.at.link(guard.at, "")
-		return []path{guard.fork("")}, []path{guard.fork("")}
+		answer := func(t truth) []path {
+			return []path{{guard.fork("").at, p.env.with(key{guard: f.guard}, value{truth: t})}}
+		}
+		return answer(yes), answer(no)
 	case f.op == token.NOT:
 		otherwise, then = b.decide(p, f.x, "")
 		return then, otherwise
@@ -160,11 +163,12 @@ func (b *builder) logical(e *ast.BinaryExpr) operand {
 	calls := false
 	for n := range ast.Preorder(e.Y) {
 		if c, ok := n.(*ast.CallExpr); ok {
-			calls = calls || slices.ContainsFunc(c.Args, func(arg ast.Expr) bool { return isContext(b.typeOf(arg)) }) && !b.isSince(c) || len(c.Args) == 0
+			tv := b.frame.pkg.Info.Types[c.Fun]
+			calls = calls || !tv.IsType() && !tv.IsBuiltin() && !b.isSince(c)
 		}
 	}
 	if calls { // y may perform an operation, and only if x lets it
-		k := key{b.frame, e.OpPos, 1}
+		k := key{frame: b.frame, pos: e.OpPos, slot: 1}
 		then, otherwise := b.test(e)
 		b.paths = then
 		b.set([]key{k}, []operand{fixed(value{truth: yes})})

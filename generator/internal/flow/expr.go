@@ -108,13 +108,13 @@ func (b *builder) eval(e ast.Expr) operand {
 	}
 	// The value may be put in an interface, which should remember its type.
 	var self []*target
-	if b.program.index(named.Obj().Pkg()) != nil && slices.ContainsFunc(slices.Collect(named.Methods()), func(m *types.Func) bool { return takesContext(m.Signature()) }) {
+	if b.program.mayOperate(named) {
 		self = []*target{b.intern(targetID{of: named.Obj()}, target{typ: named})}
 	}
 	failure := named == types.Unalias(tv.Type) && types.AssignableTo(named, errorType)
 	return func(e env) value {
 		v := x(e)
-		if self != nil && !slices.ContainsFunc(v.targets, func(t *target) bool { return t.typ != nil && types.Identical(t.typ, named) }) {
+		if self != nil && !slices.ContainsFunc(v.targets, func(t *target) bool { return t == self[0] || t.typ != nil && types.Identical(t.typ, named) }) {
 			v.targets, v.exact = union(v.targets, self), false
 		}
 		if failure {

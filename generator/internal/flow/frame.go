@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"fmt"
 	"go/ast"
 	"go/token"
 	"go/types"
@@ -32,7 +31,7 @@ type frameID struct {
 	callee *target
 }
 
-func (f *frame) deferred(s *ast.DeferStmt) key { return key{f, s.Pos(), -1} }
+func (f *frame) deferred(s *ast.DeferStmt) key { return key{frame: f, pos: s.Pos(), slot: -1} }
 
 func (f *frame) results() []key {
 	keys := make([]key, f.sig.Results().Len())
@@ -163,63 +162,5 @@ func (b *builder) enter(c *call, f *frame, receiver []*target) {
 	b.yield(c, values...)
 	b.tidy(func(k key, v value) bool {
 		return k.frame == f && (k.slot != 0 || !f.captured || len(v.targets) == 0 && v.formula == nil)
-	})
-}
-
-// summary is what a function returns for some arguments, if it performs no
-// operation. Such a function is interpreted once, not at each call.
-type summary struct {
-	inert   bool
-	results []operand
-}
-
-type summaryID struct {
-	decl ast.Node
-	args string
-}
-
-// summarise interprets a call by its summaries, if it has them on every path.
-func (b *builder) summarise(c *call, t *target, f frame) bool {
-	if len(t.receiver) > 0 {
-		return false
-	}
-	found := make([]*summary, len(b.paths))
-	for i, p := range b.paths {
-		id, args := summaryID{decl: f.decl}, make([]operand, len(c.args))
-		for j, x := range c.args {
-			v := x(p.env).hard()
-			if len(v.targets) > 0 || v.formula != nil {
-				return false
-			}
-			id.args, args[j] = id.args+fmt.Sprint(v.truth, v.exact, v.constant, ";"), fixed(v)
-		}
-		if b.summaries[id] == nil {
-			b.probe(id, &call{site: c.site, results: f.sig.Results(), args: args}, f)
-		}
-		if found[i] = b.summaries[id]; !found[i].inert {
-			return false
-		}
-	}
-	var out []path
-	for i, p := range b.paths {
-		b.paths = []path{p}
-		b.yield(c, slices.Clone(found[i].results)...)
-		out = append(out, b.paths...)
-	}
-	b.paths = out
-	return true
-}
-
-func (b *builder) probe(id summaryID, c *call, f frame) {
-	s := &summary{inert: !f.usesContext()} // what a recursive call finds meanwhile
-	b.summaries[id] = s
-	b.aside(true, func() {
-		touches := b.touches
-		b.enter(c, &f, nil)
-		s.inert = b.touches == touches
-		for _, k := range b.resultKeys(c) {
-			v := b.joined(slot(k))
-			s.inert, s.results = s.inert && len(v.targets) == 0, append(s.results, fixed(v))
-		}
 	})
 }

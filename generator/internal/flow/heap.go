@@ -40,7 +40,8 @@ func elementKey(t types.Type) heapKey {
 
 func (b *builder) store(k heapKey, x operand) {
 	targets := b.joined(x).targets
-	if len(targets) == 0 {
+	b.abandon(targets)
+	if targets = b.durable(targets); len(targets) == 0 {
 		return
 	}
 	b.touches++
@@ -110,7 +111,7 @@ func (b *builder) global(v *types.Var) operand {
 			}
 		})
 	}
-	if len(b.globals[k.name].targets) > 0 {
+	if len(b.durable(b.globals[k.name].targets)) > 0 {
 		b.touches++
 	}
 	return b.load(k, fixed(b.globals[k.name]))

@@ -171,7 +171,7 @@ func (b *builder) body(c *call, fn value) {
 	b.invoke(c, fixed(fn))
 	for _, p := range b.paths {
 		end := Return
-		if p.env[key{b.frame, c.site, c.results.Len()}].truth == yes {
+		if p.env[key{frame: b.frame, pos: c.site, slot: c.results.Len()}].truth == yes {
 			end = Fail
 		}
 		p.at.link(&Node{Item: &Item{Kind: end}}, "")

@@ -21,14 +21,15 @@ type Package struct {
 
 // Program is the code that workflows are followed into.
 type Program struct {
-	source   func(path string) *Package
-	packages map[string]*index
+	source    func(path string) *Package
+	packages  map[string]*index
+	operators map[*types.TypeName]bool
 }
 
 // NewProgram takes a function that returns the package with an import path, or
 // nil if it is not the user's.
 func NewProgram(source func(path string) *Package) *Program {
-	return &Program{source: source, packages: map[string]*index{}}
+	return &Program{source: source, packages: map[string]*index{}, operators: map[*types.TypeName]bool{}}
 }
 
 // index finds a package's declarations by name.
@@ -103,7 +104,7 @@ func (p *Program) implementations(root *types.Package, iface *types.Interface, m
 			}
 			// Methods are matched by name, which also serves generic types.
 			lacks := func(m *types.Func) bool { return methodOf(t.Type(), m) == nil }
-			if m := methodOf(t.Type(), method); m != nil && !slices.Contains(found, m) && !slices.ContainsFunc(slices.Collect(iface.Methods()), lacks) {
+			if m := methodOf(t.Type(), method); m != nil && !abstract(m) && !slices.Contains(found, m) && !slices.ContainsFunc(slices.Collect(iface.Methods()), lacks) {
 				found = append(found, m)
 			}
 		}
@@ -117,6 +118,30 @@ func methodOf(t types.Type, like *types.Func) *types.Func {
 		return m
 	}
 	return nil
+}
+
+// abstract reports whether fn is a method of an interface.
+func abstract(fn *types.Func) bool {
+	return fn.Signature().Recv() != nil && types.IsInterface(fn.Signature().Recv().Type())
+}
+
+// mayOperate reports whether a method of t could get a saga.Context, from a
+// parameter or from a field.
+func (p *Program) mayOperate(t *types.Named) bool {
+	answer, ok := p.operators[t.Obj()]
+	if ok || p.index(t.Obj().Pkg()) == nil {
+		return answer
+	}
+	for m := range types.NewMethodSet(types.NewPointer(t)).Methods() {
+		answer = answer || takesContext(m.Obj().(*types.Func).Signature())
+	}
+	if s, ok := t.Underlying().(*types.Struct); ok {
+		for field := range s.Fields() {
+			answer = answer || isContext(field.Type())
+		}
+	}
+	p.operators[t.Obj()] = answer
+	return answer
 }
 
 func sameArity(a, b *types.Signature) bool {
@@ -166,7 +191,7 @@ func (p *Program) Extract(workflow *types.Func) *Flow {
 	// A value stored late may be read early, in a loop, so go round until
 	// nothing new is stored.
 	for b.learned = true; b.learned && b.work <= MaxWork; {
-		b.learned, b.summaries = false, map[summaryID]*summary{}
+		b.learned, b.summaries, b.operates = false, map[summaryID]*summary{}, map[*target]bool{}
 		first = &Node{}
 		b.paths, b.frame = []path{{at: first}}, top
 		b.body(&call{site: workflow.Pos(), results: workflow.Signature().Results()}, value{targets: []*target{b.function(workflow)}})
@@ -206,6 +231,7 @@ type builder struct {
 	learned     bool         // something was read before all was known about it
 
 	summaries map[summaryID]*summary
+	operates  map[*target]bool
 	probing   bool // working out a summary, so nothing is stored
 	touches   int  // counts whatever makes a function more than a summary
 }

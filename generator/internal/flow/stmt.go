@@ -177,6 +177,16 @@ func (b *builder) stmt(s ast.Stmt, label string) {
 	case *ast.TypeSwitchStmt:
 		b.typeSwitch(s)
 		b.arrive(mark, token.BREAK, "", label)
+	case *ast.SelectStmt: // allowed only by //saga:ignore
+		var out []path
+		for _, clause := range s.Body.List {
+			var rest []path
+			b.paths, rest = b.choose(anything, "")
+			b.block(clause.(*ast.CommClause).Body)
+			out, b.paths = append(out, b.paths...), rest
+		}
+		b.paths = out
+		b.arrive(mark, token.BREAK, "", label)
 	}
 	b.tidy(func(k key, v value) bool {
 		// A closure may outlive the block of a variable that it calls.

@@ -118,7 +118,8 @@ func union(a, b []*target) []*target {
 type key struct {
 	frame *frame
 	pos   token.Pos
-	slot  int // 0 for a variable, from 1 for an expression's results, below 0 for the frame's own
+	slot  int   // 0 for a variable, from 1 for an expression's results, below 0 for the frame's own
+	guard *Item // set alone, for the answer that a path got from a guard
 }
 
 // env is what is known on a path. It is never changed in place.
@@ -200,7 +201,41 @@ func merge(paths ...path) path {
 			m.env = m.env.join(p.env)
 		}
 	}
+	var guards []*Item
+	for _, p := range paths {
+		for k := range p.env {
+			if k.guard != nil && m.env[k].truth == unknown && !slices.Contains(guards, k.guard) {
+				guards = append(guards, k.guard)
+			}
+		}
+	}
+	slices.SortFunc(guards, func(a, b *Item) int { return int(a.Pos - b.Pos) })
+	for _, guard := range guards {
+		m.env = tieToGuard(m.env, guard, yes, paths)
+		m.env = tieToGuard(m.env, guard, no, paths)
+	}
 	return m
+}
+
+// tieToGuard keeps, of each variable that only one side of a guard has set, that
+// it is false or nil on the other side. A later test of it is then guarded too.
+func tieToGuard(merged env, guard *Item, side truth, paths []path) env {
+	others := slices.DeleteFunc(slices.Clone(paths), func(p path) bool { return p.env[key{guard: guard}].truth == side })
+	if len(others) == 0 {
+		return merged
+	}
+	answer := value{formula: &formula{guard: guard}}
+	if side == no {
+		answer = not(fixed(answer))(nil)
+	}
+	for k := range others[0].env {
+		v := merged[k]
+		if k.frame != nil && v.truth == unknown && v.formula == nil && !slices.ContainsFunc(others, func(p path) bool { return p.env[k].hard().truth != no }) {
+			v.formula = &formula{op: token.LAND, x: answer}
+			merged = merged.with(k, v)
+		}
+	}
+	return merged
 }
 
 // maxPaths bounds the paths kept apart between two operations. Past it they are
