@@ -1,0 +1,148 @@
+package sagatest
+
+import (
+	"bytes"
+	"context"
+	"runtime"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/sagagen/sagagen/runtime/internal/exec"
+)
+
+// attempt is a task on a goroutine of its own, with a context that ends in virtual time.
+type attempt struct {
+	env       *Env
+	session   *session // Nil for a late request, whose outcome nobody hears.
+	task      *exec.Task
+	call      caller // The user's function, or its fake.
+	fault     Fault
+	glitch    bool  // The next MayFail fails. Guarded by the Env's lock.
+	rejection error // What Reject gives, if the test chose that.
+
+	cancel      context.CancelCauseFunc
+	interrupted bool // Its context has ended since it was last waited for.
+	overdue     bool // It is not parked, but has used up its timeout in real time.
+	goroutine   atomic.Pointer[[]byte]
+	done        chan struct{}
+	outcome     exec.Outcome
+}
+
+type attemptKey struct{}
+
+// virtualContext has the values of an attempt's context, but not its timer, which runs in real time.
+type virtualContext struct {
+	context.Context // Ends with the attempt's virtual timeout, or its lease.
+	values          context.Context
+	deadline        time.Time
+	attempt         *attempt
+}
+
+func (c virtualContext) Deadline() (time.Time, bool) { return c.deadline, true }
+func (c virtualContext) Err() error                  { return context.Cause(c.Context) }
+
+func (c virtualContext) Value(key any) any {
+	if key == (attemptKey{}) {
+		return c.attempt
+	}
+	return c.values.Value(key)
+}
+
+func (a *attempt) begin() {
+	ctx, cancel := context.WithCancelCause(working)
+	a.cancel, a.done = cancel, make(chan struct{})
+	f := *a.task.Func
+	f.Call = func(given context.Context, in exec.Input) (any, bool, error) {
+		deadline, _ := given.Deadline()
+		return a.act(virtualContext{ctx, context.WithoutCancel(given), deadline, a}, in)
+	}
+	a.task.Func = &f
+	go func() {
+		id := goroutineHeader()
+		a.goroutine.Store(&id)
+		a.task.Do(ctx, func(o exec.Outcome) {
+			cancel(nil)
+			a.outcome = o
+			close(a.done)
+		})
+	}()
+}
+
+func (a *attempt) interrupt(cause error) {
+	a.interrupted = true
+	a.cancel(cause)
+}
+
+// wait reports whether the attempt has ended, or else returns once it is blocked.
+//
+// Go cannot say that a goroutine waits for its context alone. So one counts as
+// blocked when it is seen parked on a channel, outside I/O, throughout a
+// spell of patience. Any other gets its whole timeout in real time, so that a
+// slow machine does not make it time out.
+func (a *attempt) wait(patience time.Duration) bool {
+	a.interrupted = false
+	const looks = 4
+	tick := time.NewTicker(patience / looks)
+	defer tick.Stop()
+	limit := time.Now().Add(max(a.task.Func.Retry.Timeout, 10*patience))
+	for parked := 0; parked < looks; {
+		select {
+		case <-a.done:
+			return true
+		case <-tick.C:
+		}
+		if a.parked(goroutines()) || a.overdue {
+			parked++
+		} else {
+			parked, a.overdue = 0, time.Now().After(limit)
+		}
+	}
+	return false
+}
+
+// stirred reports whether a blocked attempt may have gone on.
+func (a *attempt) stirred(all []byte) bool {
+	select {
+	case <-a.done:
+		return true
+	default:
+		return a.interrupted || !a.overdue && !a.parked(all)
+	}
+}
+
+var (
+	parkedStates = []string{"chan ", "select", "sync."}
+	ioFrames     = []string{"\nnet.", "\nnet/", "\nos/exec.", "\ndatabase/sql.", "\ngithub.com/jackc/", "\ngoogle.golang.org/grpc"}
+)
+
+// parked looks for the attempt in the stacks of all goroutines.
+func (a *attempt) parked(all []byte) bool {
+	header := a.goroutine.Load()
+	if header == nil {
+		return false
+	}
+	_, stack, _ := bytes.Cut(all, *header)
+	stack, _, _ = bytes.Cut(stack, []byte("\n\n"))
+	_, state, _ := bytes.Cut(stack, []byte("["))
+	return slices.ContainsFunc(parkedStates, func(s string) bool { return bytes.HasPrefix(state, []byte(s)) }) &&
+		!slices.ContainsFunc(ioFrames, func(s string) bool { return bytes.Contains(stack, []byte(s)) })
+}
+
+// goroutineHeader returns how the caller's entry in [goroutines] begins.
+func goroutineHeader() []byte {
+	buf := make([]byte, 32)
+	buf[0] = '\n'
+	runtime.Stack(buf[1:], false)
+	const prefix = len("\ngoroutine ")
+	return buf[:prefix+bytes.IndexByte(buf[prefix:], ' ')+1]
+}
+
+func goroutines() []byte {
+	for size := 64 << 10; ; size *= 4 {
+		buf := make([]byte, size)
+		if n := runtime.Stack(buf, true); n < size {
+			return buf[:n]
+		}
+	}
+}
