@@ -3,8 +3,11 @@
 package bind
 
 import (
+	"slices"
 	"sync"
+	"time"
 
+	"github.com/sagagen/sagagen/runtime/internal/queue"
 	"github.com/sagagen/sagagen/runtime/internal/value"
 )
 
@@ -18,7 +21,8 @@ type None struct{}
 type Package struct {
 	Path   string
 	Errors []Error
-	Uses   []*Package // The generated packages that it imports, for their errors.
+	Queues []Queue
+	Uses   []*Package // The generated packages that it imports, for their errors and queues.
 
 	once  sync.Once
 	table value.Errors
@@ -35,6 +39,39 @@ func (p *Package) errors() value.Errors {
 		}
 	})
 	return p.table
+}
+
+// Queue is a //saga:queue.
+type Queue struct {
+	Name              string
+	Concurrency, Rate int
+	Per               time.Duration
+	Workflows         []string // That go through it by default.
+}
+
+// queueOf returns the default queue of one of the package's workflows.
+func (p *Package) queueOf(workflow string) string {
+	for _, q := range p.Queues {
+		if slices.Contains(q.Workflows, workflow) {
+			return q.Name
+		}
+	}
+	return ""
+}
+
+// queues returns the queues of the package and of those it uses.
+func (p *Package) queues(seen map[*Package]bool) (all []queue.Queue) {
+	if seen[p] {
+		return nil
+	}
+	seen[p] = true
+	for _, q := range p.Queues {
+		all = append(all, queue.Queue{Name: q.Name, Concurrency: q.Concurrency, Rate: q.Rate, Per: q.Per})
+	}
+	for _, used := range p.Uses {
+		all = append(all, used.queues(seen)...)
+	}
+	return all
 }
 
 // Error is an error that keeps its identity when it is stored.

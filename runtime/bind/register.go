@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"errors"
 	"reflect"
 	"time"
 
@@ -13,23 +14,29 @@ import (
 	"github.com/sagagen/sagagen/runtime/internal/client"
 	"github.com/sagagen/sagagen/runtime/internal/exec"
 	"github.com/sagagen/sagagen/runtime/internal/history"
+	"github.com/sagagen/sagagen/runtime/internal/schedule"
 	"github.com/sagagen/sagagen/runtime/saga"
 )
 
 // Register makes a package's workflows and steps known to a client.
 func Register(c engine.Client, p *Package, defs ...Definition) error {
-	d := definitions{path: p.Path}
+	d := definitions{Package: p, client: client.Of(c)}
 	for _, def := range defs {
 		def.define(&d)
 	}
-	return client.Of(c).Register(d.workflows, d.steps, p.errors())
+	if d.err != nil {
+		return d.err
+	}
+	return d.client.Register(d.workflows, d.steps, p.errors(), p.queues(map[*Package]bool{})...)
 }
 
 // Definition is a [Workflow] or a [Step].
 type Definition interface{ define(*definitions) }
 
 type definitions struct {
-	path      string
+	*Package
+	client    *client.Client
+	err       error
 	workflows []*exec.Workflow
 	steps     []*exec.Step
 }
@@ -45,21 +52,45 @@ type Workflow[In, Out any] struct {
 	ParallelCompensation bool
 	ContinueOnUndoError  bool
 	Steps, Children      []Ref // All that its code can reach.
+	Signals              []SignalType
+	Event                Ref // That it subscribes to.
+	Schedule             *Schedule
 	Run                  func(saga.Context, In) (Out, error)
 }
 
+// SignalType is a signal that a workflow takes.
+type SignalType struct {
+	name string
+	t    reflect.Type
+}
+
+// SignalOf describes a signal by its stored name.
+func SignalOf[T any](name string) SignalType { return SignalType{name, reflect.TypeFor[T]()} }
+
+// Schedule is a //saga:schedule. Empty is the default.
+type Schedule struct{ Cron, Zone, Overlap, Missed string }
+
 func (w Workflow[In, Out]) define(d *definitions) {
-	d.workflows = append(d.workflows, &exec.Workflow{
-		Name: exec.Name{Package: d.path, Name: w.Name}, Version: max(w.Version, 1), Oldest: max(w.Oldest, 1), Deadline: w.Deadline,
+	def := &exec.Workflow{
+		Name: exec.Name{Package: d.Path, Name: w.Name}, Version: max(w.Version, 1), Oldest: max(w.Oldest, 1), Deadline: w.Deadline,
 		Options: when(w.ParallelCompensation, history.ParallelUndo) | when(w.ContinueOnUndoError, history.ContinueUndo),
 		Steps:   names(w.Steps), Children: names(w.Children), In: reflect.TypeFor[In](),
+		Signals: map[string]reflect.Type{}, Queue: d.queueOf(w.Name), Event: exec.Name(w.Event),
 		Run: func(c exec.Context, input []byte) (any, error) {
 			var in In
 			c.Decode("the run's input", input, &in)
 			out, err := w.Run(saga.Context(c), in)
 			return stored(&out), err
 		},
-	})
+	}
+	for _, s := range w.Signals {
+		def.Signals[s.name] = s.t
+	}
+	d.workflows = append(d.workflows, def)
+	if w.Schedule != nil {
+		clock, tick, err := schedule.Define(d.client, def, schedule.Spec(*w.Schedule))
+		d.workflows, d.steps, d.err = append(d.workflows, clock), append(d.steps, tick), errors.Join(d.err, err)
+	}
 }
 
 func when[T ~uint32](set bool, flag T) T {
@@ -89,6 +120,7 @@ func stored(v any) any {
 type Retry struct {
 	Timeout, Backoff, MaxBackoff time.Duration
 	Attempts                     int
+	For                          time.Duration
 }
 
 // Values that zero cannot stand for.
@@ -98,8 +130,7 @@ const (
 )
 
 func (r Retry) withDefaults(attempts int) exec.Retry {
-	return exec.Retry{Timeout: cmp.Or(r.Timeout, time.Minute), Backoff: cmp.Or(r.Backoff, 200*time.Millisecond),
-		MaxBackoff: cmp.Or(r.MaxBackoff, max(r.Backoff, time.Minute)), Attempts: cmp.Or(r.Attempts, attempts)}
+	return exec.Retry(r).Over(exec.Retry{Timeout: time.Minute, Backoff: 200 * time.Millisecond, MaxBackoff: time.Minute, Attempts: attempts})
 }
 
 // TxKind is the transaction that a function takes after its context.
@@ -132,7 +163,20 @@ type Compensation struct {
 	Tx     TxKind
 	Retry  Retry
 	Do     func(context.Context, Input) (any, error)
+
+	// Workflow is set in place of Do when Name is a workflow, and says what its input is.
+	Workflow InputKind
 }
+
+// InputKind is the part of a step that a compensating workflow takes.
+type InputKind uint8
+
+// The kinds of input.
+const (
+	FromNothing = InputKind(exec.FromNothing)
+	FromArg     = InputKind(exec.FromArg)
+	FromResult  = InputKind(exec.FromResult)
+)
 
 // Probe is a //saga:probe.
 type Probe[Out any] struct {
@@ -142,7 +186,7 @@ type Probe[Out any] struct {
 }
 
 func (s Step[Out]) define(d *definitions) {
-	step := &exec.Step{Name: exec.Name{Package: d.path, Name: s.Name}, Out: reflect.TypeFor[Out](), Safety: history.Safety{
+	step := &exec.Step{Name: exec.Name{Package: d.Path, Name: s.Name}, Out: reflect.TypeFor[Out](), Safety: history.Safety{
 		Traits: when(s.Idempotent, history.Idempotent) | when(s.ReadOnly, history.ReadOnly) | when(s.Tx != 0, history.Transactional) |
 			when(s.Pivot, history.Pivot) | when(s.NoUndo, history.NoUndo) | when(s.CleanErrors, history.CleanErrors),
 		Settle: max(cmp.Or(s.Settle, 5*time.Second), 0), KeyLife: s.KeyLife,
@@ -163,7 +207,7 @@ func (s Step[Out]) define(d *definitions) {
 	if c := s.Compensation; c != nil {
 		step.Safety.Traits |= history.HasUndo | when(c.Before, history.UndoBefore)
 		step.Safety.Order = c.Order
-		step.Funcs[history.Undo] = &exec.Func{Name: c.Name, Retry: c.Retry.withDefaults(20), Tx: exec.TxKind(c.Tx),
+		step.Funcs[history.Undo] = &exec.Func{Name: c.Name, Retry: c.Retry.withDefaults(20), Tx: exec.TxKind(c.Tx), Workflow: exec.InputKind(c.Workflow),
 			Call: func(ctx context.Context, in exec.Input) (any, bool, error) {
 				out, err := c.Do(ctx, Input{in})
 				return out, true, err

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/sagagen/sagagen/runtime/internal/exec"
+	"github.com/sagagen/sagagen/runtime/internal/journal"
 	"github.com/sagagen/sagagen/runtime/saga"
 )
 
@@ -36,9 +37,24 @@ func Continue[Out any](ctx saga.Context, workflow string, in any) (Out, error) {
 // Await waits for a signal.
 func Await[T any](ctx saga.Context, signal string, timeout time.Duration) (T, error) {
 	var v T
-	err := exec.Context(ctx).Await(signal, timeout, &v)
+	_, err := exec.Context(ctx).Await(signal, timeout, &v)
 	return v, err
 }
+
+// AwaitAsk waits for a signal that takes a reply.
+func AwaitAsk[T, R any](ctx saga.Context, signal string, timeout time.Duration) (T, saga.Reply[R], error) {
+	var v T
+	key, err := exec.Context(ctx).Await(signal, timeout, &v)
+	return v, saga.Reply[R](exec.ReplyTo(key)), err
+}
+
+// Signal sends a signal to another run.
+func Signal(ctx saga.Context, workflow, id, signal string, v any) error {
+	return exec.Context(ctx).Signal(journal.Key{Workflow: workflow, ID: id}, signal, v)
+}
+
+// Emit publishes an event.
+func Emit(ctx saga.Context, event string, v any) error { return exec.Context(ctx).Emit(event, v) }
 
 // SetState publishes a state.
 func SetState(ctx saga.Context, state string, v any) { exec.Context(ctx).SetState(state, v) }

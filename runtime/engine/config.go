@@ -27,7 +27,7 @@ type Config struct {
 	// Lease is how long a worker may be silent before others take over its runs. The default is 10s.
 	Lease time.Duration
 
-	// Poll is how often the engine looks for what no notification announced. The default is 500ms.
+	// Poll is how often the engine looks for what no notification announced. The default is 1s.
 	Poll time.Duration
 
 	// PollOnly turns LISTEN and NOTIFY off.
@@ -38,6 +38,9 @@ type Config struct {
 
 	// MaxRuns is how many runs a worker holds in memory. Waiting runs do not count. The default is 4096.
 	MaxRuns int
+
+	// Codec transforms what runs store, as [Encrypt] does. Every process on the database needs the same one.
+	Codec Codec
 
 	// Logger gets the engine's messages and those of saga.Logger. The default is slog.Default().
 	Logger *slog.Logger
@@ -83,7 +86,7 @@ const (
 // resolve fills in the defaults, checks the bounds, and returns the store's part.
 func (c *Config) resolve() (sc store.Config, err error) {
 	c.Schema, c.Logger = cmp.Or(c.Schema, "sagagen"), cmp.Or(c.Logger, slog.Default())
-	c.Lease, c.Poll, c.MaxRuns = cmp.Or(c.Lease, 10*time.Second), cmp.Or(c.Poll, 500*time.Millisecond), cmp.Or(c.MaxRuns, 4096)
+	c.Lease, c.Poll, c.MaxRuns = cmp.Or(c.Lease, 10*time.Second), cmp.Or(c.Poll, time.Second), cmp.Or(c.MaxRuns, 4096)
 	need := func(ok bool, format string, args ...any) {
 		if !ok {
 			err = errors.Join(err, fmt.Errorf("Config."+format, args...))
@@ -102,6 +105,7 @@ func (c *Config) resolve() (sc store.Config, err error) {
 	need(r.Rate >= 0.001, "Reconcile.Rate is %v, and must be at least 0.001", r.Rate)
 	need(c.StuckAfter > 0, "StuckAfter is %v, and must be positive", c.StuckAfter)
 	need(c.Retention >= 0, "Retention is %v, and must not be negative", c.Retention)
+	need(c.Codec == nil || c.Codec.Name() != "" && len(c.Codec.Name()) < 256, "Codec must have a name of 1 to 255 bytes")
 	sc = store.Config{Schema: c.Schema, Shards: c.Shards, Poll: c.Poll, PollOnly: c.PollOnly, Logger: c.Logger}
 	if c.ListenURL != "" {
 		var bad error

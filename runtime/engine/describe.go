@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sagagen/sagagen/runtime/internal/client"
 	"github.com/sagagen/sagagen/runtime/internal/history"
 	"github.com/sagagen/sagagen/runtime/internal/journal"
+	"github.com/sagagen/sagagen/runtime/internal/value"
 )
 
 // Describe returns all that is known of a run, or [ErrNotFound].
@@ -63,7 +65,7 @@ func describe(stored *client.Run, mail []history.Event, now history.Time) Run {
 	run := Run{
 		Workflow: stored.Workflow, ID: stored.ID, Status: Status(s.Status()), Version: s.Version, Labels: stored.Labels,
 		Continued: s.Generation, StartedAt: stored.Created.Std(), EndedAt: stored.Ended.Std(), Deadline: s.Deadline.Std(),
-		Input: s.Input, Error: text(s.Root().Err), Canceled: s.Canceled, CancelReason: s.CancelText, Pivoted: s.PivotedAt > 0,
+		Input: value.Show(s.Input), Error: text(s.Root().Err), Canceled: s.Canceled, CancelReason: s.CancelText, Pivoted: s.PivotedAt > 0,
 		Revision: stored.Revision(),
 	}
 	// A run that is about to go on waits for nothing.
@@ -71,7 +73,7 @@ func describe(stored *client.Run, mail []history.Event, now history.Time) Run {
 		run.Status = Running
 	}
 	if run.Status == Completed {
-		run.Result = s.Root().Value
+		run.Result = value.Show(s.Root().Value)
 	}
 	if p := s.Parent; p != nil {
 		run.Parent = &Link{p.Workflow, p.ID}
@@ -80,14 +82,20 @@ func describe(stored *client.Run, mail []history.Event, now history.Time) Run {
 		if run.States == nil {
 			run.States = map[string]json.RawMessage{}
 		}
-		run.States[name] = v
+		run.States[name] = value.Show(v)
 	}
 	for _, e := range append(s.Unread(), mail...) {
 		if e.Kind == history.Signaled {
-			run.Unread = append(run.Unread, Signal{Name: e.Name, SentAt: e.At.Std(), Value: e.Value})
+			run.Unread = append(run.Unread, Signal{Name: e.Name, SentAt: e.At.Std(), Value: value.Show(e.Value)})
 		} else if e.Kind == history.Canceled && !run.Canceled {
 			run.Canceled, run.CancelReason = true, e.Text
 		}
+	}
+	if run.Status == Pending && s.Gate.Has(history.Queued) && !s.Admitted {
+		run.Current = append(run.Current, "its turn in a queue")
+	}
+	if run.Status == Pending && s.Gate.Has(history.Delayed) {
+		run.Current = append(run.Current, "its start at "+s.StartedAt.Std().Format(time.RFC3339))
 	}
 	run.addOperations(s)
 	run.addEvents(stored.Events)
@@ -103,17 +111,21 @@ func describe(stored *client.Run, mail []history.Event, now history.Time) Run {
 func (run *Run) addOperations(s *history.State) {
 	for _, op := range s.Ops[1:] {
 		o := Operation{Op: op.N, Scope: op.Scope.N, Kind: op.Call.String(), Name: op.Name, State: state(op, run.Status),
-			CalledAt: op.At.Std(), Due: op.Due.Std(), Result: op.Value, Error: text(op.Err)}
+			CalledAt: op.At.Std(), Due: op.Due.Std(), Result: value.Show(op.Value), Error: text(op.Err)}
 		for _, arg := range op.Args {
 			if len(arg) > 0 {
-				o.Args = append(o.Args, arg)
+				o.Args = append(o.Args, value.Show(arg))
 			}
 		}
 		if op.Child != nil {
 			o.Child = &Link{op.Child.Link.Workflow, op.Child.Link.ID}
 		}
+		if op.Flags.Has(history.Undoes) {
+			o.Undoes = op.Target
+		}
 		if st := op.Step; st != nil {
 			o.Key, o.From, o.Pivot = s.Key(op).String(), st.Home, st.Safety.Has(history.Pivot)
+			o.Progress = value.Show(st.Progress)
 			if st.Safety.Has(history.HasUndo) {
 				o.UndoKey = s.UndoKey(op).String()
 			}
@@ -167,7 +179,7 @@ func (run *Run) addEvents(events []history.Event) {
 	counts := map[[2]int]int{}
 	for _, e := range events {
 		if e.Kind == history.Acted {
-			run.Audit = append(run.Audit, Audit{Action{Kind: ActionKind(e.Name), Actor: e.Actor, Reason: e.Text, Result: e.Value, Op: e.Op}, e.At.Std()})
+			run.Audit = append(run.Audit, Audit{Action{Kind: ActionKind(e.Name), Actor: e.Actor, Reason: e.Text, Result: value.Show(e.Value), Op: e.Op}, e.At.Std()})
 		}
 		if e.Op == 0 || e.Op > len(run.Operations) {
 			continue
@@ -186,7 +198,7 @@ func (run *Run) addEvents(events []history.Event) {
 				o.Attempts = o.Attempts[:last]
 				counts[tries]--
 			case e.Role == history.Undo:
-				a.Result = e.Value
+				a.Result = value.Show(e.Value)
 			case e.Ending == history.Success:
 				o.SettledAt = e.At.Std()
 			}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/sagagen/sagagen/runtime/internal/client"
 	"github.com/sagagen/sagagen/runtime/internal/exec"
+	"github.com/sagagen/sagagen/runtime/internal/history"
 	"github.com/sagagen/sagagen/runtime/internal/journal"
 	"github.com/sagagen/sagagen/runtime/internal/store"
 	"github.com/sagagen/sagagen/runtime/internal/value"
@@ -68,9 +69,12 @@ func Open(ctx context.Context, pool *pgxpool.Pool, cfg Config) (*Engine, error) 
 		return nil, fmt.Errorf("sagagen: %w", err)
 	}
 	c := client.New(exec.Env{
-		Journal: st, Logger: cfg.Logger, Patience: cfg.patience, MaxEvents: cfg.maxEvents,
+		Journal: st, Format: history.Format{Codec: cfg.Codec}, Logger: cfg.Logger, Patience: cfg.patience, MaxEvents: cfg.maxEvents,
 		Intercept: hooks(cfg.Hooks).intercept(), Observe: newObserver(&cfg).observe,
-		Begin: func(ctx context.Context, _ exec.TxKind, idle time.Duration) (journal.StepTx, error) {
+		Begin: func(ctx context.Context, kind exec.TxKind, idle time.Duration) (journal.StepTx, error) {
+			if kind == exec.SQLTx {
+				return st.BeginSQL(ctx, idle)
+			}
 			return st.Begin(ctx, idle)
 		},
 	})

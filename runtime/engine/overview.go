@@ -122,13 +122,12 @@ type Interval struct {
 
 // These keep an overview quick however many runs there are.
 const (
-	stuckThreshold = 5 * time.Minute
-	mostCounted    = 10_000
-	mostStarts     = 20_000
-	mostFolded     = 500
-	mostStuck      = 100
-	mostExamples   = 5
-	intervals      = 60
+	mostCounted  = 10_000
+	mostStarts   = 20_000
+	mostFolded   = 500
+	mostStuck    = 100
+	mostExamples = 5
+	intervals    = 60
 )
 
 // Overview sums up the database. Its cost does not grow with the number of runs: large counts are cut short.
@@ -232,7 +231,7 @@ func (o *Overview) addStopped(ctx context.Context, e *Engine, now history.Time) 
 }
 
 func (o *Overview) addStuck(ctx context.Context, e *Engine, _ history.Time) error {
-	stuck, more, err := e.store.Stuck(ctx, store.StuckSearch{Threshold: stuckThreshold, Format: client.Of(e).Env().Format, Most: mostStuck})
+	stuck, more, err := e.store.Stuck(ctx, store.StuckSearch{Threshold: e.cfg.StuckAfter, Format: client.Of(e).Env().Format, Most: mostStuck})
 	o.StuckCount = Count{len(stuck), more}
 	for _, s := range stuck[:min(len(stuck), mostStuck)] {
 		o.Stuck = append(o.Stuck, stuckRun(s))

@@ -25,7 +25,8 @@ const (
 // Finished reports whether the status is final.
 func (s Status) Finished() bool { return history.Status(s).Finished() }
 
-// Run is all that is known of a run. Values are the stored JSON, so numbers are exact.
+// Run is all that is known of a run. Values are the stored JSON, so numbers are exact,
+// with the fields tagged saga:"secret" hidden.
 type Run struct {
 	Workflow string            `json:"workflow"`
 	ID       string            `json:"id"`
@@ -82,7 +83,7 @@ type Link struct {
 type Operation struct {
 	Op    int    `json:"op"`
 	Scope int    `json:"scope,omitempty"` // The Op of the scope or branch that called it.
-	Kind  string `json:"kind"`            // step, sleep, signal, child, scope, branch, cancel, commit, escalate, now, record or patched.
+	Kind  string `json:"kind"`            // step, sleep, signal, child, scope, branch, cancel, commit, escalate, now, record, patched, send or emit.
 	Name  string `json:"name,omitempty"`
 
 	// State is running, waiting, in_doubt, done, failed, owed, undoing, undone or skipped.
@@ -96,14 +97,17 @@ type Operation struct {
 	Result json.RawMessage   `json:"result,omitempty"`
 	Error  string            `json:"error,omitempty"`
 
-	Key      string    `json:"key,omitempty"`
-	UndoKey  string    `json:"undo_key,omitempty"`
-	Pivot    bool      `json:"pivot,omitempty"`
-	Attempts []Attempt `json:"attempts,omitempty"`
+	Key      string          `json:"key,omitempty"`
+	UndoKey  string          `json:"undo_key,omitempty"`
+	Pivot    bool            `json:"pivot,omitempty"`
+	Attempts []Attempt       `json:"attempts,omitempty"`
+	Progress json.RawMessage `json:"progress,omitempty"` // From the step's latest heartbeat.
 
 	// From is the workflow that took a step whose compensation this run inherited.
 	From  string `json:"from,omitempty"`
 	Child *Link  `json:"child,omitempty"`
+	// Undoes is the Op of the step that this child compensates.
+	Undoes int `json:"undoes,omitempty"`
 }
 
 // Attempt is one call of a step, its probe or its compensation.

@@ -6,6 +6,8 @@
 package saga
 
 import (
+	"cmp"
+	"errors"
 	"log/slog"
 	"math"
 	"time"
@@ -94,3 +96,36 @@ func ChildID(id string) ChildOption { return func(o *exec.ChildOptions) { o.ID =
 // Detached starts a child that the parent neither awaits, cancels nor undoes.
 // The call returns the zero result once the child exists.
 func Detached() ChildOption { return func(o *exec.ChildOptions) { o.Detached = true } }
+
+// RetryPolicy replaces a step's retry options at its call. A field that is zero keeps the step's own.
+type RetryPolicy struct {
+	Timeout, Backoff, MaxBackoff time.Duration
+
+	// Attempts bounds their number. Negative is for ever.
+	Attempts int
+
+	// For bounds the time after the first attempt within which another may begin.
+	// Set without Attempts, it is the only bound.
+	For time.Duration
+}
+
+// WithRetry returns a context whose steps, in its scopes and branches too, are retried by the policy.
+// It panics if a duration is negative.
+func WithRetry(ctx Context, p RetryPolicy) Context {
+	if min(p.Timeout, p.Backoff, p.MaxBackoff, p.For) < 0 {
+		panic("saga: a RetryPolicy has a negative duration")
+	}
+	return Context(exec.Context(ctx).WithRetry(exec.Retry(p)))
+}
+
+// Reply answers the caller who sent a signal with Ask. Only the first answer
+// counts, and it reaches the caller once the run's next write has committed.
+type Reply[T any] exec.Asker
+
+// Send gives the caller v.
+func (r Reply[T]) Send(ctx Context, v T) { exec.Context(ctx).Reply(exec.Asker(r), &v, nil) }
+
+// Refuse gives the caller err. The run goes on.
+func (r Reply[T]) Refuse(ctx Context, err error) {
+	exec.Context(ctx).Reply(exec.Asker(r), nil, cmp.Or(err, errors.New("refused")))
+}

@@ -7,7 +7,7 @@ CREATE TABLE sagagen_schema.meta (
     shards  integer NOT NULL
 );
 
--- Every run. The key makes ids unique. A row never changes, and has a row in
+-- Every run. The key makes ids unique. A run also has a row in
 -- either live or ended. A uid begins with the time of its making.
 CREATE TABLE sagagen_schema.runs (
     uid        uuid NOT NULL,
@@ -28,6 +28,7 @@ CREATE TABLE sagagen_schema.live (
     due      timestamptz,      -- When it may be claimed. Null: when mail comes.
     mail     integer NOT NULL, -- The seq of the latest mail.
     seen     integer NOT NULL, -- Mail up to here is in the history.
+    answered integer NOT NULL DEFAULT 0, -- One more than the position of the latest reply to a signal.
     base     integer NOT NULL, -- Where the current history starts.
     version  integer NOT NULL, -- The workflow's version when the run began.
     replays  integer NOT NULL, -- A worker must be able to replay this version, unless it is zero,
@@ -85,3 +86,32 @@ CREATE TABLE sagagen_schema.workers (
     name       text NOT NULL,
     offers     jsonb NOT NULL
 ) WITH (fillfactor = 50);
+
+-- What workers' code has, for programs that lack it. Only the first shard's table is used.
+CREATE TABLE sagagen_schema.workflows (
+    name    text COLLATE "C" PRIMARY KEY,
+    version integer NOT NULL,
+    event   text NOT NULL, -- That it subscribes to, or empty.
+    entry   text NOT NULL  -- JSON.
+);
+
+-- The limits of queues. Only the first shard's table is used.
+CREATE TABLE sagagen_schema.queues (
+    name        text COLLATE "C" PRIMARY KEY,
+    concurrency integer NOT NULL,
+    rate        integer NOT NULL,
+    per_micros  bigint NOT NULL,
+    recent      text NOT NULL DEFAULT '[]' -- JSON: the admissions that count against the rate.
+) WITH (fillfactor = 50);
+
+-- A queued run's place, from its start until just after its end.
+CREATE TABLE sagagen_schema.tickets (
+    uid      uuid PRIMARY KEY,
+    due      timestamptz NOT NULL,
+    priority integer NOT NULL,
+    state    text COLLATE "C" NOT NULL, -- waiting, blocked (by its key), admitted or ended.
+    queue    text COLLATE "C" NOT NULL,
+    key      text COLLATE "C" NOT NULL
+) WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_cost_delay = 0, vacuum_truncate = false);
+CREATE INDEX tickets_in_order ON sagagen_schema.tickets (state, queue, priority DESC, due, uid);
+CREATE INDEX tickets_by_key ON sagagen_schema.tickets (key, state, priority DESC, due, uid) WHERE key <> '';

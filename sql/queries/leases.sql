@@ -22,7 +22,10 @@ WITH offers AS (
     SELECT unnest((SELECT @workflow::text[])) AS workflow, unnest((SELECT @oldest::integer[])) AS oldest,
         unnest((SELECT @version::integer[])) AS version
 )
-SELECT min(c.due)::timestamptz AS due FROM offers o, LATERAL (
+SELECT min(c.due)::timestamptz AS due,
+    (EXISTS (SELECT 1 FROM sagagen_schema.tickets t WHERE t.state = 'waiting')
+        OR EXISTS (SELECT 1 FROM sagagen_schema.tickets t WHERE t.state = 'ended'))::boolean AS tickets
+FROM offers o, LATERAL (
     SELECT v.due FROM sagagen_schema.live v
     WHERE v.workflow = o.workflow AND v.worker IS NULL
         AND v.due BETWEEN (SELECT @since::timestamptz) AND (SELECT @until::timestamptz)

@@ -7,7 +7,7 @@ SELECT r.uid, r.workflow, r.id, r.created_at, r.labels, e.ended_at, l.due,
     coalesce(l.status, e.status, '')::text AS status, coalesce(l.version, e.version, 0)::integer AS version,
     coalesce(l.base, e.base, 0)::integer AS base, coalesce(e.last, 0)::integer AS last,
     coalesce(l.replays, 0)::integer AS replays, coalesce(l.needs, 0)::integer AS needs, coalesce(l.flags, 0)::smallint AS flags,
-    coalesce(l.mail, 0)::integer AS mail, coalesce(l.worker, 0)::bigint AS worker,
+    coalesce(l.mail, 0)::integer AS mail, coalesce(l.answered, 0)::integer AS answered, coalesce(l.worker, 0)::bigint AS worker,
     (SELECT y.data FROM sagagen_schema.history y WHERE @outcome::boolean AND y.uid = r.uid AND y.pos = e.last)::bytea AS data
 FROM input i
 CROSS JOIN LATERAL (SELECT u.* FROM sagagen_schema.runs u WHERE u.id = i.id AND u.workflow || '' = i.workflow LIMIT 1) r

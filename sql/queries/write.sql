@@ -65,6 +65,7 @@ WITH input AS (
         unnest((SELECT @pos::integer[])) AS pos, unnest((SELECT @data::bytea[])) AS data,
         unnest((SELECT @seize::boolean[])) AS seize, unnest((SELECT @worker::bigint[])) AS worker,
         unnest((SELECT @due::timestamptz[])) AS due, unnest((SELECT @seen::integer[])) AS seen,
+        unnest((SELECT @answered::integer[])) AS answered,
         unnest((SELECT @status::text[])) AS status, unnest((SELECT @base::integer[])) AS base,
         unnest((SELECT @version::integer[])) AS version, unnest((SELECT @replays::integer[])) AS replays,
         unnest((SELECT @needs::integer[])) AS needs, unnest((SELECT @flags::smallint[])) AS flags
@@ -76,13 +77,13 @@ WITH input AS (
     INSERT INTO sagagen_schema.history (uid, pos, data)
     SELECT h.uid, h.pos, h.data FROM held h WHERE length(h.data) > 0
 )
-INSERT INTO sagagen_schema.live (uid, worker, token, due, mail, seen, base, version, replays, needs, flags, status, workflow, id)
+INSERT INTO sagagen_schema.live AS v (uid, worker, token, due, mail, seen, answered, base, version, replays, needs, flags, status, workflow, id)
 SELECT h.uid, nullif(h.worker, 0), CASE WHEN h.worker = 0 THEN 0 ELSE h.token END,
     CASE WHEN h.worker = 0 AND h.mail > h.seen THEN least(h.due, @now::timestamptz) ELSE h.due END,
-    0, h.seen, h.base, h.version, h.replays, h.needs, h.flags, h.status, '', ''
+    0, h.seen, h.answered, h.base, h.version, h.replays, h.needs, h.flags, h.status, '', ''
 FROM held h
 ON CONFLICT (uid) DO UPDATE SET worker = excluded.worker, token = excluded.token, due = excluded.due, seen = excluded.seen,
-    base = excluded.base, version = excluded.version, replays = excluded.replays, needs = excluded.needs,
+    answered = greatest(v.answered, excluded.answered), base = excluded.base, version = excluded.version, replays = excluded.replays, needs = excluded.needs,
     flags = excluded.flags, status = excluded.status
 RETURNING uid, mail;
 
@@ -123,9 +124,9 @@ WITH input AS (
         unnest((SELECT @uid::uuid[])) AS uid, unnest((SELECT @key::text[])) AS key,
         unnest((SELECT @data::bytea[])) AS data, unnest((SELECT @veto::smallint[])) AS veto
 ), held AS (
-    SELECT i.n, i.key, i.data, l.uid, l.worker, l.mail + row_number() OVER (PARTITION BY l.uid ORDER BY i.n) AS seq
+    SELECT i.n, i.key, i.data, l.uid, l.workflow, l.worker, l.mail + row_number() OVER (PARTITION BY l.uid ORDER BY i.n) AS seq
     FROM input i, LATERAL (
-        SELECT v.uid, v.mail, v.worker FROM sagagen_schema.live v
+        SELECT v.uid, v.workflow, v.mail, v.worker FROM sagagen_schema.live v
         WHERE v.uid = coalesce(i.uid, (SELECT r.uid FROM sagagen_schema.runs r WHERE r.id = i.id AND r.workflow || '' = i.workflow))
             AND v.flags & i.veto = 0
         FOR UPDATE SKIP LOCKED
@@ -139,7 +140,7 @@ WITH input AS (
     SELECT h.uid, 0, now(), max(h.seq), 0, 0, 0, 0, 0, 0, '', '', '' FROM held h GROUP BY h.uid
     ON CONFLICT (uid) DO UPDATE SET mail = excluded.mail, due = least(v.due, excluded.due)
 )
-SELECT h.n::integer AS n, h.uid::uuid AS uid, (h.worker IS NOT NULL)::boolean AS leased FROM held h;
+SELECT h.n::integer AS n, h.uid::uuid AS uid, h.workflow::text AS workflow, (h.worker IS NOT NULL)::boolean AS leased FROM held h;
 
 -- name: SendMailWaiting :many
 -- SendMailWaiting is for a user's transaction, which waits for the row so that Postgres sees a deadlock.

@@ -24,13 +24,21 @@ type Action struct {
 	Op, Revision  int
 }
 
-// Act appends an operator's action to a history. The position fences it, so of two at once only one lands.
-func (c *Client) Act(ctx context.Context, key journal.Key, a Action) error {
-	if strings.TrimSpace(a.Actor) == "" || strings.TrimSpace(a.Reason) == "" {
+// CheckAudit refuses an operator's action that does not say who took it and why.
+func CheckAudit(actor, reason string) error {
+	if strings.TrimSpace(actor) == "" || strings.TrimSpace(reason) == "" {
 		return fmt.Errorf("%w: an action needs an Actor and a Reason, for the audit trail", ErrRefused)
 	}
-	if err := errors.Join(checkNote("the actor", a.Actor), checkNote("the reason", a.Reason)); err != nil {
+	if err := errors.Join(checkNote("the actor", actor), checkNote("the reason", reason)); err != nil {
 		return fmt.Errorf("%w: %w", ErrRefused, err)
+	}
+	return nil
+}
+
+// Act appends an operator's action to a history. The position fences it, so of two at once only one lands.
+func (c *Client) Act(ctx context.Context, key journal.Key, a Action) error {
+	if err := CheckAudit(a.Actor, a.Reason); err != nil {
+		return err
 	}
 	env := c.Env()
 	for {
@@ -90,8 +98,9 @@ func (c *Client) event(s *history.State, a Action) (history.Event, error) {
 	confirmsStep := a.Kind == history.Confirm && stop.Op.Step != nil && stop.Role != history.Undo
 	switch {
 	case confirmsStep:
-		e.Value = a.Result
-		return e, checkResult(env.Registry.Step(s, stop.Op), stop, a.Result)
+		var err error
+		e.Value, err = confirmedResult(env.Registry.Step(s, stop.Op), stop, a.Result)
+		return e, err
 	case len(a.Result) > 0 && a.Kind != history.Confirm:
 		return e, fmt.Errorf("%s takes no result", a.Kind)
 	case a.Kind == history.Deny && stop.Reason == history.Escalated:
@@ -102,21 +111,20 @@ func (c *Client) event(s *history.State, a Action) (history.Event, error) {
 	return e, nil
 }
 
-func checkResult(step *exec.Step, stop history.Stop, result []byte) (err error) {
-	switch {
-	case len(result) == 0 && string(stop.Shape) == "{}":
-		return nil
-	case len(result) == 0:
+func confirmedResult(step *exec.Step, stop history.Stop, result []byte) (stored []byte, err error) {
+	shape := stop.Shape
+	if step != nil {
+		shape = value.Shape(step.Out)
+	}
+	if len(result) == 0 && string(shape) != "{}" {
 		err = errors.New("there is none")
-	case step != nil:
-		err = value.Check(step.Out, result)
-	default:
-		err = value.CheckShape(stop.Shape, result)
+	} else if stored, err = value.FromJSON(shape, result); err == nil && step != nil && stored != nil {
+		err = value.Check(step.Out, result) // The type's own unmarshalers may refuse more.
 	}
 	if err != nil {
-		return fmt.Errorf("confirming step %s takes its result, as JSON like %s: %w", stop.Op.Name, stop.Shape, err)
+		return nil, fmt.Errorf("confirming step %s takes its result, as JSON like %s: %w", stop.Op.Name, shape, err)
 	}
-	return nil
+	return stored, nil
 }
 
 // end drives a terminated run to its last row, which takes no workflow code.

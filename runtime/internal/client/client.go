@@ -3,23 +3,23 @@
 package client
 
 import (
-	"bytes"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"reflect"
 	"sync"
 	"sync/atomic"
 
 	"github.com/sagagen/sagagen/runtime/internal/exec"
 	"github.com/sagagen/sagagen/runtime/internal/history"
 	"github.com/sagagen/sagagen/runtime/internal/journal"
+	"github.com/sagagen/sagagen/runtime/internal/queue"
 	"github.com/sagagen/sagagen/runtime/internal/value"
 )
 
 // Client is the runtime behind an engine.Client.
 type Client struct {
+	Directory journal.Directory
+
 	// Offers, if set, returns what the live workers serve.
 	Offers func(context.Context) ([]journal.Offer, error)
 
@@ -28,6 +28,8 @@ type Client struct {
 
 	env   atomic.Pointer[exec.Env]
 	local atomic.Pointer[Local]
+
+	queues sync.Map // The names that are known to be declared.
 
 	mu     sync.Mutex
 	frozen bool
@@ -47,13 +49,21 @@ func (c *Client) Handle() Handle { return Handle{c} }
 // Of returns the client that h holds.
 func Of(h Holder) *Client { return h.client() }
 
-// New returns a client on env's journal. It fills in env's Registry and Start.
+// New returns a client on env's journal. It fills in env's Registry, Start and Publish.
 func New(env exec.Env) *Client {
 	c := &Client{}
+	c.Directory, _ = env.Journal.(journal.Directory)
 	env.Registry = exec.NewRegistry()
 	env.Start = func(ctx context.Context, run journal.Ref, started history.Event) (history.UID, error) {
-		uid, _, err := c.create(ctx, &journal.Start{Ref: run}, started)
+		var o Options
+		if w := c.Env().Registry.Workflows[run.Workflow]; w != nil {
+			o.Queue = w.Queue
+		}
+		uid, _, err := c.create(ctx, run, o, started)
 		return uid, err
+	}
+	env.Publish = func(ctx context.Context, event, id string, data []byte, values []history.Pair) error {
+		return c.Publish(ctx, event, id, value.Stored(data), Options{values: values, repeated: true})
 	}
 	c.env.Store(&env)
 	return c
@@ -63,7 +73,7 @@ func New(env exec.Env) *Client {
 func (c *Client) Env() *exec.Env { return c.env.Load() }
 
 // Register adds definitions.
-func (c *Client) Register(workflows []*exec.Workflow, steps []*exec.Step, errs value.Errors) error {
+func (c *Client) Register(workflows []*exec.Workflow, steps []*exec.Step, errs value.Errors, queues ...queue.Queue) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.frozen {
@@ -71,7 +81,7 @@ func (c *Client) Register(workflows []*exec.Workflow, steps []*exec.Step, errs v
 	}
 	env := *c.Env()
 	var err error
-	if env.Registry, err = env.Registry.With(workflows, steps, errs); err == nil {
+	if env.Registry, err = env.Registry.With(workflows, steps, errs, queues...); err == nil {
 		c.env.Store(&env)
 	}
 	return err
@@ -86,117 +96,6 @@ func (c *Client) Freeze() (thaw func(), ok bool) {
 		return changed
 	}
 	return func() { set(false) }, set(true)
-}
-
-// Options are the options of a start or a signal.
-type Options struct {
-	Tx     journal.Tx
-	Key    *string
-	Labels map[string]string
-	Err    error // An option was misused.
-}
-
-// Start creates a run with the input that in points to, or finds the one that
-// has it. It returns a Started if the run is executing in this process.
-func (c *Client) Start(ctx context.Context, key journal.Key, in any, o Options) (*Started, error) {
-	err := errors.Join(o.Err, journal.CheckText("the id", key.ID))
-	if o.Key != nil {
-		err = errors.Join(err, errors.New("SignalKey is an option of signals: the id is a start's key"))
-	}
-	for name, v := range o.Labels {
-		err = errors.Join(err, journal.CheckText("a label's name", name), journal.CheckText("label "+name, v))
-	}
-	if err != nil {
-		return nil, err
-	}
-	input, err := value.Encode(in)
-	if err != nil {
-		return nil, fmt.Errorf("the input cannot be stored: %w", err)
-	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	env := c.Env()
-	run := journal.Ref{Key: key}
-	_, _ = rand.Read(run.UID[7:]) // It never fails.
-	run.UID = run.UID.At(env.Journal.Now())
-	started := history.Event{Kind: history.Started, Content: history.Content{Value: input}}
-	if c.Capture != nil {
-		started.Values = c.Capture(ctx)
-	}
-	uid, local, err := c.create(ctx, &journal.Start{Ref: run, Labels: o.Labels, Tx: o.Tx}, started)
-	if err != nil || uid == run.UID {
-		return local, err
-	}
-
-	rows, err := env.Journal.History(ctx, journal.Ref{Key: key, UID: uid}, 0, 0, o.Tx)
-	if err != nil {
-		return nil, err
-	}
-	if len(rows) == 0 { // Retention has just deleted it.
-		return c.Start(ctx, key, in, o)
-	}
-	first, err := env.Format.Decode(nil, rows...)
-	if err == nil && !sameInput(first[0].Value, input, in) {
-		err = value.ErrConflict
-	}
-	return nil, err
-}
-
-// sameInput also accepts a stored input that a build with fewer fields wrote.
-func sameInput(stored, input []byte, in any) bool {
-	if bytes.Equal(stored, input) || in == nil {
-		return bytes.Equal(stored, input)
-	}
-	v := reflect.New(reflect.TypeOf(in).Elem()).Interface()
-	if value.Decode(stored, v) != nil {
-		return false
-	}
-	stored, err := value.Encode(v)
-	return err == nil && bytes.Equal(stored, input)
-}
-
-// create stores a new run, and returns the UID of the run that has its key.
-func (c *Client) create(ctx context.Context, start *journal.Start, started history.Event) (history.UID, *Started, error) {
-	env := c.Env()
-	started.At = env.Journal.Now()
-	if worker := c.local.Load(); worker != nil && start.Tx == nil {
-		if s := (*worker).Start(start, started); s != nil {
-			select {
-			case <-s.created:
-				return s.uid, s, s.err
-			case <-ctx.Done():
-				return history.UID{}, nil, ctx.Err()
-			}
-		}
-	}
-	var err error
-	if start.Data, err = env.Format.Encode([]history.Event{started}); err != nil {
-		return history.UID{}, nil, err
-	}
-	start.Status = history.Pending
-	uid, err := env.Journal.Start(ctx, start)
-	return uid, nil, err
-}
-
-// Signal sends a run the signal that v points to.
-func (c *Client) Signal(ctx context.Context, key journal.Key, name string, v any, o Options) error {
-	m := &journal.Mail{Ref: journal.Ref{Key: key}, Veto: journal.NoSignals, Tx: o.Tx}
-	err := errors.Join(o.Err, known(key))
-	if o.Key != nil {
-		m.Key, err = "signal:"+name+":"+*o.Key, errors.Join(err, journal.CheckText("the signal's key", *o.Key))
-	}
-	if o.Labels != nil {
-		err = errors.Join(err, errors.New("labels are an option of starts"))
-	}
-	if err != nil {
-		return err
-	}
-	data, err := value.Encode(v)
-	if err != nil {
-		return fmt.Errorf("the signal cannot be stored: %w", err)
-	}
-	return c.Env().Send(ctx, m, history.Event{Kind: history.Signaled, Name: name, Content: history.Content{Value: data}})
 }
 
 // Cancel asks a run to give up.

@@ -8,7 +8,7 @@ import (
 // Local is a worker in this process.
 type Local interface {
 	// Start creates a run already leased and executing, or returns nil if it cannot take it.
-	Start(start *journal.Start, started history.Event) *Started
+	Start(start *journal.Start, events []history.Event) *Started
 }
 
 // SetLocal offers new runs to a worker. Nil ends that.

@@ -86,11 +86,7 @@ func (c *Client) review(ctx context.Context, key journal.Key) (*history.Error, e
 			return nil, err
 		}
 		if stopped != nil {
-			// The child's names are relative to its own package.
-			for i, m := range stopped.Marks {
-				stopped.Marks[i].Name = value.Absolute(stop.Op.Text, m.Name)
-			}
-			causes = append(causes, value.Text("child %s %q", child.Workflow, child.ID), stopped)
+			causes = append(causes, value.Text("child %s %q", child.Workflow, child.ID), value.Absolute(stop.Op.Text, stopped))
 		}
 	}
 	if len(causes) == 0 {

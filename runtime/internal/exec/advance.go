@@ -12,9 +12,6 @@ import (
 // advance decides all that can be decided now. Tasks start last, so that none
 // starts which a cancel or a stop of the same moment forbids.
 func (r *run) advance() {
-	if r.Version == 0 && r.Outcome == "" {
-		r.begin()
-	}
 	r.runUntil(r.now)
 	r.startTasks()
 	if len(r.states) > 0 && r.fault == nil {
@@ -25,11 +22,19 @@ func (r *run) advance() {
 		}
 		clear(r.states)
 	}
+	r.sendReplies()
 	r.stop()
 	r.finish()
 }
 
+// begin runs the workflow's code for the first time, once its delay and its queue allow.
 func (r *run) begin() {
+	if r.Gate.Has(history.Queued) && !r.Admitted || r.Gate.Has(history.Delayed) && !r.due(r.Root(), r.StartedAt) {
+		if r.Canceled { // Its code may not run, and it has done nothing.
+			r.record(history.Event{Kind: history.Returned, Content: history.Content{Err: value.Wrap(value.ErrCanceled, r.CancelText)}})
+		}
+		return
+	}
 	e := history.Event{Kind: history.Began, Target: r.workflow.Version, Flags: r.workflow.Options}
 	if d := r.workflow.Deadline; d > 0 {
 		e.Due = r.StartedAt.Add(d)
@@ -91,6 +96,8 @@ func (r *run) decide(op *history.Op) {
 		r.decideStep(op)
 	case op.Body != nil:
 		r.decideScope(op)
+	case op.Call == history.CallSend || op.Call == history.CallEmit:
+		r.decideSend(op)
 	case op.Call == history.CallCancel:
 		r.decideCancel(op)
 	case op.Call == history.CallEscalate && !r.Abandoned:
@@ -159,9 +166,7 @@ func (r *run) checkedTo(t history.Time) {
 			r.touch(wait)
 		}
 	}
-	if r.Version != 0 {
-		r.runUntil(t)
-	}
+	r.runUntil(t)
 }
 
 // problem notes, while deciding owner, that the run must stop because of op.
@@ -242,13 +247,13 @@ func (r *run) failure() *history.Error {
 func (r *run) continueAsNew() {
 	old := *r.State
 	r.unload()
-	e := history.Event{Kind: history.Started, Target: old.Generation + 1, Link: old.Parent, Due: old.Deadline, Seq: old.Mail,
-		Content: history.Content{Value: old.Root().Value, Values: old.Values, Owed: old.Debts()}}
+	e := history.Event{Kind: history.Started, Target: old.Generation + 1, Link: old.Parent, Due: old.Deadline, Seq: old.Mail, Flags: old.Gate & history.Queued,
+		Content: history.Content{Value: old.Root().Value, Values: old.Values, Owed: old.Debts(), Text: old.FirstKey}}
 	if old.PivotedAt > 0 {
-		e.Flags = history.PivotDone
+		e.Flags |= history.PivotDone
 	}
 	r.append(e)
-	r.continued = true
+	r.previous = &old
 	for _, e := range old.Unread() {
 		r.append(e)
 	}

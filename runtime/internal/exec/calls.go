@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/sagagen/sagagen/runtime/internal/history"
@@ -17,6 +16,7 @@ type Context struct {
 	branch *branch
 	scope  *history.Op
 	flags  history.Flags
+	retry  *Retry
 }
 
 // call records an operation, or replays it. Only a live call runs fill, which
@@ -82,17 +82,23 @@ func (c Context) Step(step Name, out any, args []any) error {
 		}
 		return nil
 	})
+	if r := c.branch.run; c.retry != nil && r.step(op) != nil {
+		do := *r.step(op).Funcs[history.Do]
+		do.Retry = c.retry.Over(do.Retry)
+		r.slot(op).do = &do
+	}
 	return c.result(op, c.home(), out)
+}
+
+// WithRetry returns a context whose steps take the options that are set in retry.
+func (c Context) WithRetry(retry Retry) Context {
+	c.retry = &retry
+	return c
 }
 
 // Sleep waits for d.
 func (c Context) Sleep(d time.Duration) error {
 	return c.result(c.timed(history.Event{Call: history.CallSleep}, d), "", nil)
-}
-
-// Await waits for a signal.
-func (c Context) Await(signal string, timeout time.Duration, out any) error {
-	return c.result(c.timed(history.Event{Call: history.CallAwait, Name: signal}, timeout), "", out)
 }
 
 func (c Context) timed(e history.Event, d time.Duration) *history.Op {
@@ -180,7 +186,7 @@ func (c Context) SetState(name string, v any) {
 // Scope runs body, and undoes its steps if it fails.
 func (c Context) Scope(body func(Context) error) error {
 	op := c.call(history.Event{Call: history.CallScope}, nil)
-	inner := Context{branch: c.branch, scope: op}
+	inner := Context{branch: c.branch, scope: op, retry: c.retry}
 	err := inner.guard(body)
 	inner.leave(history.Event{Kind: history.Returned}, err)
 	c.wait(op)
@@ -205,6 +211,7 @@ type Future struct {
 func (c Context) Go(f *Future, body func(Context) error) {
 	f.run, f.op = c.check(), c.call(history.Event{Call: history.CallGo}, nil)
 	f.run.spawn(f.op, func(inner Context) {
+		inner.retry = c.retry
 		f.err = body(inner)
 		inner.leave(history.Event{Kind: history.Returned}, f.err)
 	})
@@ -286,22 +293,14 @@ func (c Context) Child(workflow Name, in, out any, o ChildOptions) error {
 		e.Flags = history.Detached
 	}
 	op := c.call(e, func(e *history.Event) error {
-		r := c.branch.run
-		uid := r.UID.Derive(r.Generation, len(r.Ops))
-		e.Link = &history.Link{Workflow: workflow.Name, UID: uid.At(r.now)}
-		if o.ID == nil {
-			e.Link.ID = strings.ToValidUTF8(r.id[:min(len(r.id), 200)], "") + "/" + strings.ReplaceAll(uid.String(), "-", "")[:20]
-		} else if err := journal.CheckText("the child's id", *o.ID); err != nil {
-			return err
-		} else {
+		if e.Link = c.branch.run.childLink(workflow.Name); o.ID != nil {
 			e.Link.ID = *o.ID
 		}
-		input, err := value.Encode(in)
-		if err != nil {
-			return fmt.Errorf("the input of child %s cannot be stored: %w", workflow.Name, err)
+		if err := journal.CheckText("the child's id", e.Link.ID); err != nil {
+			return err
 		}
-		e.Args, e.Text = [][]byte{input}, workflow.Package
-		return nil
+		e.Text = workflow.Package
+		return setArg(e, "the input of child "+workflow.Name, in)
 	})
 	return c.result(op, workflow.Package, out)
 }

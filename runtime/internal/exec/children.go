@@ -2,8 +2,10 @@ package exec
 
 import (
 	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/sagagen/sagagen/runtime/internal/history"
@@ -22,16 +24,12 @@ func ref(l *history.Link) journal.Ref {
 func (r *run) decideChild(op *history.Op) {
 	c, s := op.Child, r.slot(op)
 	stopped := len(r.Stops) > 0
-	interrupted := r.interruption(op)
 	switch {
 	case s.task != nil:
-	case !c.Started && stopped:
-	case !c.Started && interrupted != nil && s.unsent:
-		r.settle(op, interrupted)
-	case !c.Started && (!r.starting || r.draining):
-		r.later(op)
 	case !c.Started:
-		s.unsent = false
+		if stopped || !r.maySend(op) {
+			return
+		}
 		parent := &history.Link{Workflow: r.Workflow, ID: r.id, UID: r.UID}
 		if !op.Flags.Has(history.Detached) {
 			parent.Op = op.N
@@ -40,7 +38,7 @@ func (r *run) decideChild(op *history.Op) {
 		r.deliver(op, history.Start, func(ctx context.Context, env *Env) error {
 			uid, err := env.Start(ctx, child, e)
 			if err == nil && uid != child.UID {
-				return value.ErrConflict
+				return fmt.Errorf("%w: the id %q of child %s is taken", value.ErrConflict, child.ID, child.Workflow)
 			}
 			return err
 		})
@@ -48,10 +46,33 @@ func (r *run) decideChild(op *history.Op) {
 		if !stopped {
 			r.settle(op, nil)
 		}
-	case interrupted != nil && !c.CancelSent:
+	case !c.CancelSent && !op.Flags.Has(history.Undoes) && r.interruption(op) != nil:
 		e := history.Event{Kind: history.Canceled, Content: history.Content{Text: "by parent " + r.Workflow + " " + r.id}}
 		r.mail(op, history.Cancel, ref(&c.Link), "parent", e)
 	}
+}
+
+// childLink names the child of the next operation.
+func (r *run) childLink(workflow string) *history.Link {
+	uid := r.UID.Derive(r.Generation, len(r.Ops))
+	id := strings.ToValidUTF8(r.id[:min(len(r.id), 200)], "") + "/" + hex.EncodeToString(uid[:10])
+	return &history.Link{Workflow: workflow, ID: id, UID: uid.At(r.now)}
+}
+
+// maySend reports whether op's delivery is to be made now. One that may have been
+// made before is always made again, since an interruption cannot take it back.
+func (r *run) maySend(op *history.Op) bool {
+	s := r.slot(op)
+	if err := r.interruption(op); err != nil && s.unsent {
+		r.settle(op, err)
+		return false
+	}
+	if !r.starting || r.draining {
+		r.later(op)
+		return false
+	}
+	s.unsent = false
+	return true
 }
 
 func (r *run) deliver(op *history.Op, role history.Role, send func(context.Context, *Env) error) {
@@ -76,8 +97,8 @@ func (t *Task) runDelivery(ctx context.Context) Outcome {
 		switch err := t.send(ctx, t.env); {
 		case err == nil:
 			return Outcome{Task: t, Ending: history.Success}
-		case errors.Is(err, value.ErrConflict):
-			return Outcome{Task: t, Ending: history.Rejection}
+		case errors.Is(err, value.ErrConflict), errors.Is(err, value.ErrNotFound), errors.Is(err, value.ErrTooLate):
+			return Outcome{Task: t, Ending: history.Rejection, Err: value.Builtin.Encode("", err)}
 		case ctx.Err() == nil:
 			t.env.Logger.Error("cannot reach another run", "workflow", t.Run.Workflow, "run", t.Run.ID, "error", err)
 		}
@@ -92,10 +113,10 @@ func (t *Task) runDelivery(ctx context.Context) Outcome {
 func (r *run) delivered(o *Outcome) {
 	op := r.Ops[o.Task.Op]
 	switch {
-	case o.Ending == history.Success:
+	case o.Ending == history.Success && o.Task.Role != history.Send:
 		r.record(history.Event{Kind: history.Delivered, Op: op.N, Role: o.Task.Role})
-	case o.Ending == history.Rejection && !op.Settled:
-		r.settle(op, value.Wrap(value.ErrConflict, fmt.Sprintf("the id %q of child %s is taken", op.Child.Link.ID, op.Name)))
+	case o.Ending != history.Aborted && !op.Settled:
+		r.settle(op, o.Err)
 	}
 }
 

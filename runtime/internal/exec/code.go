@@ -38,6 +38,7 @@ type code struct {
 	unloading bool
 	next      []byte            // The input given to Continue.
 	states    map[string][]byte // Set, and perhaps not yet published.
+	replies   []history.Event   // Given, and perhaps not yet recorded.
 	patches   map[int]bool
 	logs      []func()
 }
@@ -57,7 +58,7 @@ func (r *run) load(events []history.Event, replay bool) error {
 	r.past = events
 	for len(r.past) > 0 {
 		e := &r.past[0]
-		if replay && r.fault == nil && (e.Kind == history.Called || e.Kind == history.Returned) {
+		if replay && r.Version != 0 && r.fault == nil && (e.Kind == history.Called || e.Kind == history.Returned) {
 			r.diverge(e, "nothing there")
 		}
 		r.past = r.past[1:]
@@ -252,7 +253,7 @@ func (c Context) replayed(e *history.Event) bool {
 	e.Op = c.scope.N
 	if recorded == nil {
 		r.quiet = false
-		if r.Events >= r.env.maxEvents() || r.Bytes >= MaxBytes {
+		if r.Events-r.Beats >= r.env.maxEvents() || r.Bytes >= MaxBytes {
 			c.branch.halt(history.TooLong, "the history has reached its limit of %d events or %d MiB: "+
 				"have the workflow continue as new with Continue%s before it grows this long", r.env.maxEvents(), MaxBytes>>20, r.Workflow)
 		}

@@ -20,6 +20,9 @@ type Env struct {
 	// Start creates a run from its Started event, as journal.Journal's does.
 	Start func(ctx context.Context, run journal.Ref, started history.Event) (history.UID, error)
 
+	// Publish starts each subscriber of an event, unless it has a run with that id.
+	Publish func(ctx context.Context, event, id string, data []byte, values []history.Pair) error
+
 	// Begin opens the transaction of a step. It is ended if it stays idle for longer than idle.
 	Begin func(ctx context.Context, kind TxKind, idle time.Duration) (journal.StepTx, error)
 
@@ -70,6 +73,9 @@ func Summarize(s *history.State, base int) journal.Summary {
 	}
 	if s.PivotedAt > 0 || s.Outcome != "" {
 		sum.Flags |= journal.NoCancel
+	}
+	if s.Gate.Has(history.Queued) {
+		sum.Flags |= journal.Queued
 	}
 	return sum
 }

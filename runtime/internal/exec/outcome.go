@@ -1,11 +1,13 @@
 package exec
 
 import (
+	"bytes"
 	"context"
 	"errors"
 
 	"github.com/sagagen/sagagen/runtime/internal/history"
 	"github.com/sagagen/sagagen/runtime/internal/journal"
+	"github.com/sagagen/sagagen/runtime/internal/value"
 )
 
 // Launch returns the tasks that the last Turn committed. The driver must be sure
@@ -89,4 +91,35 @@ func (s *Session) commit(ctx context.Context, o *Outcome) (bool, error) {
 		r.runCode()
 	}
 	return true, err
+}
+
+// Beat takes the progress of a running attempt. The next Turn commits it and checks the inbox.
+func (s *Session) Beat(t *Task, progress []byte) (err error) {
+	defer s.guard(&err)
+	if op := s.attemptOf(t); op != nil && t.Role == history.Do && !bytes.Equal(progress, op.Step.Progress) {
+		s.run.now = max(s.run.now, s.env.Journal.Now())
+		s.run.append(history.Event{Kind: history.Progressed, Op: t.Op, Content: history.Content{Value: progress}})
+	}
+	s.Poke()
+	return nil
+}
+
+// Interruption returns why a running attempt should give up, or nil.
+func (s *Session) Interruption(t *Task) error {
+	op := s.attemptOf(t)
+	if op == nil {
+		return context.Canceled
+	}
+	if t.Role != history.Do {
+		return nil
+	}
+	return value.Builtin.Decode("", s.run.interruption(op))
+}
+
+// attemptOf returns the operation that still waits for an attempt, or nil.
+func (s *Session) attemptOf(t *Task) *history.Op {
+	if r := s.run; s.held && r.Outcome == "" && t.Op < len(r.Ops) && r.slot(r.Ops[t.Op]).task == t {
+		return r.Ops[t.Op]
+	}
+	return nil
 }

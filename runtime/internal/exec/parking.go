@@ -25,9 +25,9 @@ func (s *Session) parking() (due history.Time, park bool) {
 		return r.now.Add(shortWait), true
 	case len(r.Stops) > 0 && len(r.dirty) == 0:
 		return history.Never, true
-	case s.draining && (len(r.ready) > 0 || len(r.dirty) > 0 || r.mustCheck || r.Version == 0):
+	case s.draining && (len(r.ready) > 0 || len(r.dirty) > 0 || r.mustCheck):
 		return r.now, true
-	case len(r.dirty) > 0 || r.mustCheck || r.Version == 0:
+	case len(r.dirty) > 0 || r.mustCheck:
 		return 0, false
 	case s.draining || !s.Linger:
 		return due, true

@@ -10,6 +10,7 @@ package exec
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/sagagen/sagagen/runtime/internal/history"
 	"github.com/sagagen/sagagen/runtime/internal/journal"
+	"github.com/sagagen/sagagen/runtime/internal/queue"
 	"github.com/sagagen/sagagen/runtime/internal/value"
 )
 
@@ -33,6 +35,12 @@ type Workflow struct {
 	Options         history.Flags
 	Steps, Children []Name
 	In              reflect.Type
+	Signals         map[string]reflect.Type
+	Queue           string
+	Event           Name // That it subscribes to.
+
+	// Prepare, if set, is called when a worker starts.
+	Prepare func(context.Context) error
 
 	// Run decodes the input and returns a pointer to the result.
 	Run func(c Context, input []byte) (any, error)
@@ -52,9 +60,22 @@ type Func struct {
 	Retry Retry
 	Tx    TxKind
 
+	// Workflow, for a compensation that is the workflow called Name, says what its input is.
+	Workflow InputKind
+
 	// Call returns a pointer to the result. Only a probe may not find one.
 	Call func(ctx context.Context, in Input) (out any, found bool, err error)
 }
+
+// InputKind is the part of a step that a compensating workflow takes.
+type InputKind uint8
+
+// The kinds of input.
+const (
+	FromNothing InputKind = iota + 1
+	FromArg
+	FromResult
+)
 
 // TxKind is the type of transaction that a function takes.
 type TxKind uint8
@@ -69,7 +90,18 @@ const (
 // Retry is a function's retry options, with the defaults filled in.
 type Retry struct {
 	Timeout, Backoff, MaxBackoff time.Duration
-	Attempts                     int // Negative is for ever.
+	Attempts                     int           // Negative is for ever.
+	For                          time.Duration // No attempt begins later than this after the first. Zero is no limit.
+}
+
+// Over returns r with the options that it does not set taken from base.
+// A bound on time alone lifts base's bound on attempts.
+func (r Retry) Over(base Retry) Retry {
+	if r.For > 0 {
+		base.Attempts = -1
+	}
+	return Retry{Timeout: cmp.Or(r.Timeout, base.Timeout), Backoff: cmp.Or(r.Backoff, base.Backoff),
+		MaxBackoff: cmp.Or(r.MaxBackoff, max(r.Backoff, base.MaxBackoff)), Attempts: cmp.Or(r.Attempts, base.Attempts), For: cmp.Or(r.For, base.For)}
 }
 
 // Registry is what a process can execute. It never changes: adding makes a new one.
@@ -77,25 +109,38 @@ type Registry struct {
 	Workflows map[string]*Workflow
 	Steps     map[Name]*Step
 	Errors    value.Errors
+	Queues    map[string]queue.Queue
 
 	qualified map[string]*Step
 }
 
 // NewRegistry returns a registry with nothing in it.
 func NewRegistry() *Registry {
-	return &Registry{Workflows: map[string]*Workflow{}, Steps: map[Name]*Step{}, Errors: value.Builtin, qualified: map[string]*Step{}}
+	return &Registry{Workflows: map[string]*Workflow{}, Steps: map[Name]*Step{}, Errors: value.Builtin,
+		Queues: map[string]queue.Queue{}, qualified: map[string]*Step{}}
 }
 
 // With returns a registry that also has the given definitions.
-func (g *Registry) With(workflows []*Workflow, steps []*Step, errs value.Errors) (*Registry, error) {
+func (g *Registry) With(workflows []*Workflow, steps []*Step, errs value.Errors, queues ...queue.Queue) (*Registry, error) {
 	next := &Registry{Workflows: maps.Clone(g.Workflows), Steps: maps.Clone(g.Steps),
-		Errors: g.Errors.With(errs...), qualified: maps.Clone(g.qualified)}
+		Errors: g.Errors.With(errs...), Queues: maps.Clone(g.Queues), qualified: maps.Clone(g.qualified)}
+	for _, q := range queues {
+		if have, ok := next.Queues[q.Name]; ok && (have.Concurrency != q.Concurrency || have.Rate != q.Rate || have.Per != q.Per) {
+			return nil, fmt.Errorf("queue %q is declared twice, with different limits", q.Name)
+		}
+		next.Queues[q.Name] = q
+	}
 	for _, w := range workflows {
 		if have := next.Workflows[w.Name.Name]; have != nil {
 			if have.Package == w.Package {
 				return nil, fmt.Errorf("package %s is registered twice", w.Package)
 			}
 			return nil, fmt.Errorf("packages %s and %s both have a workflow %s: give one of them name=", have.Package, w.Package, w.Name.Name)
+		}
+		for _, other := range next.Workflows {
+			if w.Event.Name == other.Event.Name && w.Event.Package != other.Event.Package {
+				return nil, fmt.Errorf("packages %s and %s both have an event %s: give one of them name=", other.Event.Package, w.Event.Package, w.Event.Name)
+			}
 		}
 		next.Workflows[w.Name.Name] = w
 	}
@@ -142,6 +187,19 @@ func (g *Registry) Offers() []journal.Offer {
 // Offer returns the versions that the workflow's code can replay.
 func (w *Workflow) Offer() journal.Offer {
 	return journal.Offer{Workflow: w.Name.Name, Oldest: w.Oldest, Version: w.Version}
+}
+
+// Entry describes the workflow to programs that lack its code.
+func (w *Workflow) Entry() journal.Entry {
+	e := journal.Entry{Workflow: w.Name.Name, Version: w.Version, Event: w.Event.Name, Queue: w.Queue,
+		Input: value.Shape(w.In), Signals: map[string]json.RawMessage{}}
+	for name, t := range w.Signals {
+		e.Signals[name] = value.Shape(t)
+	}
+	for _, s := range w.Steps {
+		e.Steps = append(e.Steps, value.Qualify(w.Package, s.Package, s.Name))
+	}
+	return e
 }
 
 // Home returns the package of a workflow, to which its stored names are relative.

@@ -32,13 +32,14 @@ type run struct {
 	timers   timers
 	queued   []*Task // Recorded, and to be launched after the next write.
 
-	children   int    // That are not settled.
-	starting   bool   // Tasks may start.
-	draining   bool   // No attempt may start any more.
-	mustCheck  bool   // A wait cannot time out before the inbox is checked.
-	wantsPivot bool   // A pivot is held until the parent knows of it.
-	unserved   string // What this build lacks.
-	continued  bool   // A fresh history has begun.
+	children   int            // That are not settled.
+	starting   bool           // Tasks may start.
+	draining   bool           // No attempt may start any more.
+	mustCheck  bool           // A wait cannot time out before the inbox is checked.
+	wantsPivot bool           // A pivot is held until the parent knows of it.
+	unserved   string         // What this build lacks.
+	answers    bool           // A reply is pending.
+	previous   *history.State // The history before a continue-as-new, until that is written.
 
 	code
 }
@@ -48,6 +49,7 @@ type slot struct {
 	dirty, ready bool
 	unsent       bool // It was called live, and nothing has left the process for it.
 	step         *Step
+	do           *Func        // The step, with the retry policy of its call.
 	task         *Task        // Running in this process.
 	wake         history.Time // Its timer.
 	armed        history.Time // The timer that the heap has for it.
@@ -97,8 +99,9 @@ func (r *run) apply(e *history.Event) error {
 	switch e.Kind {
 	case history.Started:
 		r.slots, r.dirty, r.ready, r.troubled, r.awaiting, r.timers = nil, nil, nil, nil, nil, nil
+		r.touch(r.Root())
 		return nil
-	case history.Called:
+	case history.Called, history.Delegated:
 		op = r.Ops[len(r.Ops)-1]
 		r.called(op)
 	case history.Returned:
@@ -119,7 +122,7 @@ func (r *run) apply(e *history.Event) error {
 		r.touchAll(r.Root())
 	case history.Acted:
 		r.paused = false
-	case history.Attempted, history.Published:
+	case history.Attempted, history.Published, history.Replied, history.Progressed:
 		return nil
 	}
 	if r.PivotedAt != pivotedAt {
@@ -167,6 +170,9 @@ func (r *run) changed(op *history.Op) {
 	s.waiters = nil
 	if op.Child != nil {
 		r.children--
+	}
+	if op.Flags.Has(history.Undoes) {
+		r.changed(r.Ops[op.Target])
 	}
 	if op.Scope.Body.Returned {
 		r.touch(op.Scope)

@@ -2,6 +2,7 @@ package exec
 
 import (
 	"context"
+	"slices"
 
 	"github.com/sagagen/sagagen/runtime/internal/history"
 	"github.com/sagagen/sagagen/runtime/internal/journal"
@@ -47,10 +48,12 @@ func NewSession(env *Env, run journal.Ref) *Session {
 }
 
 // Create makes the session's first write create the run, with all that it has decided by then.
-func (s *Session) Create(start *journal.Start, started history.Event) {
+func (s *Session) Create(start *journal.Start, events ...history.Event) {
 	s.reset(start.Lease)
 	s.start, s.local = start, true
-	s.run.append(started)
+	for _, e := range events {
+		s.run.append(e)
+	}
 }
 
 func (s *Session) reset(lease journal.Lease) {
@@ -153,7 +156,9 @@ func (s *Session) Unserved() string { return s.run.unserved }
 func (s *Session) Poke() { s.poked = true }
 
 // Listening reports whether the run should be poked now and then, in case a notification was lost.
-func (s *Session) Listening() bool { return s.run.Root().Body.Open > len(s.running) }
+func (s *Session) Listening() bool {
+	return s.run.Root().Body.Open > len(s.running) || s.run.children > 0
+}
 
 // Drain starts no more attempts, and parks the run when those that are running have ended.
 func (s *Session) Drain() {
@@ -166,7 +171,7 @@ func (s *Session) Drain() {
 // Wake returns when Turn has work to do if nothing else happens.
 func (s *Session) Wake() history.Time {
 	r := s.run
-	if len(r.pending) > 0 || len(r.dirty) > 0 || r.mustCheck || s.poked || r.Version == 0 {
+	if len(r.pending) > 0 || len(r.dirty) > 0 || r.mustCheck || s.poked {
 		return r.now
 	}
 	return min(r.nextTimer(), s.parkAt)
@@ -182,8 +187,8 @@ func (s *Session) Turn(ctx context.Context) (err error) {
 		s.idleAt = r.now
 	}
 	base := s.summary.Base
-	if r.continued {
-		base, r.continued = s.pos, false
+	if r.previous != nil {
+		base = s.pos
 	}
 	sum := Summarize(r.State, base)
 	if sum.Status.Finished() && !r.Ended {
@@ -193,7 +198,8 @@ func (s *Session) Turn(ctx context.Context) (err error) {
 	if w.Due, w.Park = s.parking(); r.unserved != "" {
 		sum.Flags |= journal.Unserved
 	}
-	if w.Park || sum != s.summary {
+	w.Answers, r.answers = r.answers, false
+	if w.Park || w.Answers || sum != s.summary {
 		w.Summary = &sum
 	}
 	if len(r.pending) == 0 && w.Summary == nil && !r.mustCheck && !s.poked {
@@ -233,14 +239,19 @@ func (s *Session) write(ctx context.Context, w *journal.Write) (err error) {
 	if w.Data != nil {
 		s.pos++
 	}
-	if s.env.Observe != nil {
-		s.env.Observe(s.Ref, r.State, r.pending)
+	if events := r.pending; s.env.Observe != nil {
+		if r.previous != nil {
+			i := slices.IndexFunc(events, func(e history.Event) bool { return e.Kind == history.Started && e.Target > 0 })
+			s.env.Observe(s.Ref, r.previous, events[:i])
+			events = events[i:]
+		}
+		s.env.Observe(s.Ref, r.State, events)
 	}
 	for _, log := range r.logs {
 		log()
 	}
 	clear(r.pending)
-	r.pending, r.logs, s.poked = r.pending[:0], nil, false
+	r.pending, r.logs, r.previous, s.poked = r.pending[:0], nil, nil, false
 	return nil
 }
 

@@ -25,6 +25,9 @@ func (r *run) step(op *history.Op) *Step {
 
 // function returns what op calls in a role. If this build has none, the run is left for one that has.
 func (r *run) function(op *history.Op, role history.Role) *Func {
+	if do := r.slot(op).do; do != nil && role == history.Do {
+		return do
+	}
 	if step := r.step(op); step != nil && step.Funcs[role] != nil {
 		return step.Funcs[role]
 	}
@@ -36,7 +39,8 @@ func (r *run) function(op *history.Op, role history.Role) *Func {
 }
 
 func spent(t *history.Tries, f *Func) bool {
-	return t.Last == history.Rejection || f.Retry.Attempts >= 0 && t.Failures >= f.Retry.Attempts
+	return t.Last == history.Rejection || f.Retry.Attempts >= 0 && t.Failures >= f.Retry.Attempts ||
+		f.Retry.For > 0 && t.Failures > 0 && t.RetryAt > t.FirstAt.Add(f.Retry.For)
 }
 
 func (r *run) decideStep(op *history.Op) {

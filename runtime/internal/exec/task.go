@@ -30,6 +30,11 @@ type Task struct {
 	Input    Input
 	At       history.Time
 	Deadline history.Time
+	Progress []byte // From an earlier attempt's last heartbeat.
+
+	// Beat is set by the driver. It passes a heartbeat to Session.Beat, and returns
+	// Session.Interruption after the next Turn.
+	Beat func(ctx context.Context, t *Task, progress []byte) error
 
 	env      *Env
 	home     string
@@ -86,7 +91,7 @@ func (r *run) newAttempt(op *history.Op, role history.Role, f *Func) *Task {
 	t, tries := r.newTask(op, role), &op.Step.Tries[role]
 	t.Step, t.Func, t.Attempt, t.Safety = r.step(op), f, tries.Count, op.Step.Safety
 	t.Input = Input{Args: op.Args, Result: op.Value}
-	t.At, t.Deadline = r.now, tries.Deadline
+	t.At, t.Deadline, t.Progress = r.now, tries.Deadline, op.Step.Progress
 	t.home, t.cause = r.workflow.Package, r.slot(op).undoFor
 	if op.Step.Home != "" {
 		t.key = r.Key(op)

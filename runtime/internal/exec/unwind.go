@@ -10,6 +10,10 @@ import (
 )
 
 func (r *run) decideScope(op *history.Op) {
+	if r.Version == 0 && !op.Body.Returned {
+		r.begin()
+		return
+	}
 	if !op.Body.Returned {
 		if op.N == 0 && r.Deadline != 0 && !r.Expired && r.PivotedAt == 0 && r.due(op, r.Deadline) {
 			r.record(history.Event{Kind: history.Expired})
@@ -99,9 +103,30 @@ func (r *run) unwind(owner, scope *history.Op) bool {
 }
 
 func (r *run) decideUndo(op *history.Op) {
-	if !r.running(op) && !r.undoFailed(op) && !r.protects(op) {
+	if op.Step.Delegate != nil || r.running(op) || r.undoFailed(op) || r.protects(op) {
+		return
+	}
+	if f := r.function(op, history.Undo); f != nil && f.Workflow != 0 {
+		r.delegate(op, f)
+	} else {
 		r.attempt(op, history.Undo, op.Step.Tries[history.Undo].RetryAt)
 	}
+}
+
+// delegate undoes a step by a child workflow.
+func (r *run) delegate(op *history.Op, f *Func) {
+	if !r.starting || r.draining || r.OpenPivots > 0 {
+		r.later(op)
+		return
+	}
+	var input []byte
+	if f.Workflow == FromResult {
+		input = op.Value
+	} else if f.Workflow == FromArg && len(op.Args) > 0 {
+		input = op.Args[0]
+	}
+	r.record(history.Event{Kind: history.Delegated, Op: op.N, Name: f.Name, Link: r.childLink(f.Name),
+		Content: history.Content{Args: [][]byte{input}, Text: r.step(op).Package}})
 }
 
 // protects reports whether a pivot that succeeded forbids undoing op.
@@ -112,12 +137,16 @@ func (r *run) protects(op *history.Op) bool {
 func (r *run) undoFailed(op *history.Op) bool {
 	t := &op.Step.Tries[history.Undo]
 	f := r.function(op, history.Undo)
-	return f != nil && !t.Open && (spent(t, f) || t.Deaths >= maxDeaths || t.Last == history.Unreadable)
+	return f != nil && !t.Open && op.Step.Delegate == nil && (spent(t, f) || t.Deaths >= maxDeaths || t.Last == history.Unreadable)
 }
 
 func (r *run) undoProblem(owner, op *history.Op) {
 	t := &op.Step.Tries[history.Undo]
 	text := fmt.Sprintf("compensation %s of step %s failed at attempt %d: retry it, confirm that it happened, or skip it",
 		r.function(op, history.Undo).Name, op.Name, t.Count)
-	r.problem(owner, op, history.UndoFailed, history.Undo, text, t.Err)
+	err := t.Err
+	if r.function(op, history.Undo).Workflow != 0 {
+		err = value.Absolute(r.step(op).Package, err)
+	}
+	r.problem(owner, op, history.UndoFailed, history.Undo, text, err)
 }

@@ -181,6 +181,6 @@ func (st *Step) refresh() {
 	st.Probed = false
 	for role := range st.Tries {
 		t := &st.Tries[role]
-		t.Failures, t.Deaths, t.RetryAt, t.Last, t.Panicked = 0, 0, 0, 0, false
+		t.Failures, t.Deaths, t.FirstAt, t.RetryAt, t.Last, t.Panicked = 0, 0, 0, 0, 0, false
 	}
 }

@@ -11,6 +11,9 @@ func (s *State) attempt(op *Op, e *Event) bool {
 	t := &st.Tries[e.Role]
 	t.Open, t.Deadline = true, e.Due
 	t.Count++
+	if t.FirstAt == 0 {
+		t.FirstAt = e.At
+	}
 	s.attempting++
 	s.rewind = 0
 	if e.Role == Do {
@@ -64,6 +67,27 @@ func (s *State) endAttempt(op *Op, e *Event) bool {
 	}
 	s.trackPivot(op)
 	return true
+}
+
+// delegate begins an undo by a child. The child is in no scope, so that nothing interrupts it.
+func (s *State) delegate(op *Op, e *Event) bool {
+	st := op.Step
+	if st == nil || st.Delegate != nil || e.Link == nil {
+		return false
+	}
+	st.Tries[Undo].Count++
+	s.rewind = 0
+	st.Delegate = s.add(Op{Call: CallChild, Flags: Undoes, Name: e.Name, Text: e.Text, Scope: s.Root(), Target: op.N, At: e.At,
+		Args: e.Args, Child: &Child{Link: *e.Link}})
+	return true
+}
+
+func (st *Step) undoneBy(child *Op) {
+	if st.Delegate = nil; child.Err == nil {
+		st.Owed, st.Undone = false, true
+	} else {
+		st.Tries[Undo].Last, st.Tries[Undo].Err = Rejection, child.Err
+	}
 }
 
 func (s *State) closeAttempt(t *Tries) {

@@ -42,11 +42,19 @@ const (
 	Acted        Kind = 15 // An operator did Name to Op. Target: the event that a retry rewinds to.
 )
 
+// More events that the executor decides.
+const (
+	Replied    Kind = 20 // The signal with key Name is answered by Value or Err.
+	Progressed Kind = 21 // Step Op has got as far as Value.
+	Delegated  Kind = 22 // Creates the child that undoes step Op.
+)
+
 // Events that arrive by mail. Seq is the place in the run's inbox.
 const (
-	Signaled Kind = 16
+	Signaled Kind = 16 // Text: its key, if it has one.
 	Canceled Kind = 17
 	Reported Kind = 18 // The child of Op tells its Flags, and with Final its outcome.
+	Admitted Kind = 19 // The run's queue lets it begin.
 )
 
 // Event is one fact of a history. Which fields matter depends on Kind.
@@ -100,11 +108,13 @@ const (
 	CallNow      Call = 10
 	CallRecord   Call = 11
 	CallPatched  Call = 12 // Target: the version.
+	CallSend     Call = 13 // Link: the run. Text: the signal.
+	CallEmit     Call = 14
 )
 
 func (c Call) String() string {
 	return name(c, "workflow", "step", "sleep", "signal", "child", "scope", "branch", "cancel",
-		"commit", "escalate", "now", "record", "patched")
+		"commit", "escalate", "now", "record", "patched", "send", "emit")
 }
 
 // Role is what a task does for its operation. The numbers are stored.
@@ -118,10 +128,11 @@ const (
 	Start  Role = 3 // Create the child.
 	Cancel Role = 4 // Cancel the child.
 	Report Role = 5 // Tell the parent.
+	Send   Role = 6 // Signal another run, or publish an event.
 )
 
 func (r Role) String() string {
-	return name(r, "step", "probe", "compensation", "start", "cancel", "report")
+	return name(r, "step", "probe", "compensation", "start", "cancel", "report", "send")
 }
 
 // Ending is how an attempt ended. The numbers are stored.
@@ -193,6 +204,9 @@ const (
 	InReview     Flags = 1 << 8  // Reporting, Reported
 	Final        Flags = 1 << 9  // Reporting, Reported
 	Refused      Flags = 1 << 10 // Called: its values cannot be stored, and Text says why.
+	Delayed      Flags = 1 << 11 // Started: the run may not begin before the event's time.
+	Queued       Flags = 1 << 12 // Started: the run has a place in a queue.
+	Undoes       Flags = 1 << 13 // Of the operation that Delegated creates.
 )
 
 // Has reports whether any of the given flags is set.

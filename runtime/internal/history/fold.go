@@ -49,6 +49,10 @@ func (s *State) Apply(e *Event) error {
 		return fmt.Errorf("event %d (kind %d, operation %d) does not fit the history before it", s.Events, e.Kind, e.Op)
 	}
 	s.Events++
+	if e.Kind == Progressed {
+		s.Beats++
+		return nil
+	}
 	s.Bytes += len(e.Value)
 	for _, a := range e.Args {
 		s.Bytes += len(a)
@@ -99,11 +103,21 @@ func (s *State) apply(e *Event) (legal bool) {
 	case Acted:
 		return s.act(op, e)
 	case Signaled:
-		if s.Signals == nil {
-			s.Signals = map[string][]Signal{}
+		s.signaled(e)
+	case Admitted:
+		s.Admitted, s.Mail = true, max(s.Mail, e.Seq)
+	case Replied:
+		if s.Replied == nil {
+			s.Replied = map[string]bool{}
 		}
-		s.Signals[e.Name] = append(s.Signals[e.Name], Signal{Seq: e.Seq, At: e.At, Value: e.Value})
-		s.Mail = max(s.Mail, e.Seq)
+		s.Replied[e.Name] = true
+	case Progressed:
+		if op.Step == nil {
+			return false
+		}
+		op.Step.Progress = e.Value
+	case Delegated:
+		return s.delegate(op, e)
 	case Canceled:
 		if !s.Canceled {
 			s.Canceled, s.CancelText = true, e.Text
@@ -118,10 +132,24 @@ func (s *State) apply(e *Event) (legal bool) {
 	return true
 }
 
+func (s *State) signaled(e *Event) {
+	s.Mail = max(s.Mail, e.Seq)
+	if e.Seq == 0 {
+		s.FirstKey = e.Text
+	} else if e.Text != "" && e.Text == s.FirstKey {
+		return
+	}
+	if s.Signals == nil {
+		s.Signals = map[string][]Signal{}
+	}
+	s.Signals[e.Name] = append(s.Signals[e.Name], Signal{Seq: e.Seq, At: e.At, Key: e.Text, Value: e.Value})
+}
+
 func (s *State) start(e *Event) {
 	*s = State{
 		Workflow: s.Workflow, UID: s.UID, Generation: e.Target, StartedAt: e.At, Input: e.Value, Values: e.Values,
 		Parent: e.Link, Deadline: e.Due, Mail: e.Seq, ReportSent: true, Report: e.Flags & PivotDone,
+		Gate: e.Flags & (Delayed | Queued), Admitted: e.Target > 0, FirstKey: e.Text,
 		Ops: make([]*Op, 0, 8),
 	}
 	root := s.add(Op{At: e.At, Body: &Body{}})
@@ -142,7 +170,7 @@ func (s *State) call(scope *Op, e *Event) bool {
 		return false
 	}
 	s.rewind = 0
-	op := s.add(Op{Call: e.Call, Flags: e.Flags, Name: e.Name, Text: e.Text, Scope: scope, Target: e.Target,
+	op := s.add(Op{Call: e.Call, Flags: e.Flags, Name: e.Name, Text: e.Text, Link: e.Link, Scope: scope, Target: e.Target,
 		At: e.At, Due: e.Due, Args: e.Args, Value: e.Value})
 	scope.Body.Open++
 	switch e.Call {
@@ -156,6 +184,8 @@ func (s *State) call(scope *Op, e *Event) bool {
 			return false
 		}
 		op.Child = &Child{Link: *e.Link}
+	case CallSend:
+		return e.Link != nil
 	case CallCancel:
 		if e.Target < 0 || e.Target >= op.N || s.Ops[e.Target].Call != CallGo {
 			return false
@@ -177,7 +207,7 @@ func (s *State) call(scope *Op, e *Event) bool {
 		s.settle(op, nil, nil)
 	case CallNow, CallRecord:
 		s.settle(op, e.Value, nil)
-	case CallSleep, CallAwait, CallEscalate:
+	case CallSleep, CallAwait, CallEscalate, CallEmit:
 	default:
 		return false
 	}
@@ -223,7 +253,7 @@ func (s *State) settled(op *Op, e *Event) bool {
 		if len(queue) == 0 {
 			return false
 		}
-		value, s.Signals[op.Name], s.rewind = queue[0].Value, queue[1:], 0
+		value, op.Text, s.Signals[op.Name], s.rewind = queue[0].Value, queue[0].Key, queue[1:], 0
 	case op.Step != nil && !op.Step.Doubt && !op.Step.Undone:
 		s.rewind = s.Events
 	default:
@@ -235,6 +265,10 @@ func (s *State) settled(op *Op, e *Event) bool {
 
 func (s *State) settle(op *Op, value []byte, err *Error) {
 	op.Settled, op.Value, op.Err = true, value, err
+	if op.Flags.Has(Undoes) {
+		s.Ops[op.Target].Step.undoneBy(op)
+		return
+	}
 	op.Scope.Body.Open--
 	if op.Step != nil {
 		s.trackPivot(op)
@@ -262,13 +296,15 @@ func (s *State) reported(op *Op, e *Event) {
 	if c == nil || c.Report.Has(Final) {
 		return
 	}
-	s.OpenPivots += change(c.Report, e.Flags, PivotOpen)
-	s.stoppedChildren += change(c.Report, e.Flags, InReview)
+	before := c.Report
+	s.stoppedChildren += change(before, e.Flags, InReview)
 	c.Started, c.Report, c.ReportText = true, e.Flags, e.Text
-	if e.Flags.Has(Final) {
-		op.Value, op.Err = e.Value, e.Err
-		s.inherit(op.Scope, e)
+	op.Value, op.Err = e.Value, e.Err
+	if op.Flags.Has(Undoes) {
+		return // What a compensation did stands, and protects nothing.
 	}
+	s.OpenPivots += change(before, e.Flags, PivotOpen)
+	s.inherit(op.Scope, e)
 	if e.Flags.Has(PivotDone) {
 		s.pivot(op.Scope, op.N+1)
 	}

@@ -97,13 +97,13 @@ func (f Format) Decode(events []Event, rows ...[]byte) ([]Event, error) {
 // stored as differences, which are small.
 func (c *coder) event(e *Event, last *Time) {
 	outer := c.begin()
-	at, due := e.At-*last, e.Due
-	if due != 0 {
-		due = (due-e.At)<<1 | 1
-	}
+	var at, due Time
 	never := e.Due == Never
-	if never {
-		due = 0
+	if !c.reading {
+		at = e.At - *last
+	}
+	if e.Due != 0 && !never {
+		due = (e.Due-e.At)<<1 | 1
 	}
 	number(c, &e.Kind)
 	number(c, &at)

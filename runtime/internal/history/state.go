@@ -29,12 +29,16 @@ type State struct {
 	UID      UID
 
 	Events     int // How many have been applied.
+	Beats      int // How many of those are heartbeats, which no limit counts.
 	Bytes      int // The size of their values.
 	Generation int // How often the run has continued as new.
 	StartedAt  Time
 	Input      []byte
 	Values     []Pair
 	Parent     *Link
+	Gate       Flags // Delayed and Queued.
+	Admitted   bool
+	FirstKey   string // The key of a signal that came with the start, which the inbox has not seen.
 
 	Version  int   // Zero until the first execution.
 	Needs    int   // The lowest version of the code that can replay the history.
@@ -45,6 +49,7 @@ type State struct {
 	Mail      int   // The Seq of the last mail taken from the inbox.
 	Signals   map[string][]Signal
 	Published map[string][]byte
+	Replied   map[string]bool // By the signal's key.
 
 	Canceled   bool
 	CancelText string
@@ -73,6 +78,7 @@ type State struct {
 type Signal struct {
 	Seq   int
 	At    Time
+	Key   string
 	Value []byte
 }
 
@@ -95,8 +101,9 @@ type Op struct {
 	Flags   Flags
 	Settled bool
 	Name    string
-	Text    string
-	Scope   *Op // The scope or branch that called it.
+	Text    string // For a signal that was taken, its key.
+	Link    *Link  // For CallSend.
+	Scope   *Op    // The scope or branch that called it.
 	Target  int
 	At, Due Time
 	Args    [][]byte
@@ -140,6 +147,9 @@ type Step struct {
 	QuietAt  Time // After this, no request in doubt can still land.
 	Probed   bool // The probe has said "not found" since the last attempt.
 
+	Progress []byte // From the latest heartbeat.
+	Delegate *Op    // The child that is undoing it.
+
 	Owed      bool
 	Undone    bool
 	Skipped   bool
@@ -157,6 +167,7 @@ type Tries struct {
 	Panicked bool
 	Last     Ending
 	Err      *Error
+	FirstAt  Time
 	Deadline Time // Of the latest.
 	RetryAt  Time
 }
@@ -287,7 +298,7 @@ func (s *State) Unread() []Event {
 	var unread []Event
 	for name, queue := range s.Signals {
 		for _, sig := range queue {
-			unread = append(unread, Event{Kind: Signaled, At: sig.At, Seq: sig.Seq, Name: name, Content: Content{Value: sig.Value}})
+			unread = append(unread, Event{Kind: Signaled, At: sig.At, Seq: sig.Seq, Name: name, Content: Content{Value: sig.Value, Text: sig.Key}})
 		}
 	}
 	slices.SortFunc(unread, func(a, b Event) int { return a.Seq - b.Seq })

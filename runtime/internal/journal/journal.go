@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/sagagen/sagagen/runtime/internal/history"
+	"github.com/sagagen/sagagen/runtime/internal/queue"
 	"github.com/sagagen/sagagen/runtime/internal/value"
 )
 
@@ -90,6 +91,7 @@ const (
 	NoSignals Flags = 1 << iota // It is undoing.
 	NoCancel                    // It is past a pivot.
 	Unserved                    // The last worker to load it lacked a function that it needs.
+	Queued                      // It has a ticket, which its end gives back.
 )
 
 // Summary is the part of a run's state that the tables cache.
@@ -119,8 +121,9 @@ type Start struct {
 	Summary
 	Data   []byte
 	Labels map[string]string
-	Lease  Lease        // If set, the run is born leased.
-	Due    history.Time // Otherwise, when it may be claimed: zero is now, and Never is on mail.
+	Lease  Lease         // If set, the run is born leased.
+	Due    history.Time  // Otherwise, when it may be claimed: zero is now, and Never is on mail.
+	Ticket *queue.Ticket // If set, the run waits for its queue's mail.
 	Tx     Tx
 }
 
@@ -143,6 +146,9 @@ type Write struct {
 	// Seize is an operator's write: it takes the run from whoever holds it and gives it Lease.
 	// It is fenced by the position alone, and needs Data and a Summary.
 	Seize bool
+
+	// Answers says that Data holds a reply to a signal. It needs a Summary.
+	Answers bool
 
 	// Local says that the caller who waits for this run is probably in this process.
 	Local bool
@@ -189,14 +195,15 @@ type Letter struct {
 type Row struct {
 	Ref
 	Summary
-	Labels  map[string]string
-	Created history.Time
-	Ended   history.Time
-	Last    int    // For a finished run, the position of its last row,
-	Data    []byte // and from Await, that row.
-	Mail    int    // For a live run: the Seq of its latest mail,
-	Due     history.Time
-	Worker  int64 // and the worker that holds it.
+	Labels   map[string]string
+	Created  history.Time
+	Ended    history.Time
+	Last     int    // For a finished run, the position of its last row,
+	Data     []byte // and from Await, that row.
+	Mail     int    // For a live run: the Seq of its latest mail,
+	Answered int    // one more than the position of its latest reply,
+	Due      history.Time
+	Worker   int64 // and the worker that holds it.
 }
 
 // Offer is a workflow that a worker serves, with the versions it can replay.

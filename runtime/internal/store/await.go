@@ -21,6 +21,7 @@ type waiters struct {
 
 type waiter struct {
 	key  journal.Key
+	pos  int // A reply from here on ends the wait.
 	done chan struct{}
 	once sync.Once
 	row  journal.Row
@@ -40,8 +41,13 @@ func signal(c chan struct{}) {
 
 // Await implements [journal.Journal].
 func (s *Store) Await(ctx context.Context, key journal.Key) (journal.Row, error) {
+	return s.AwaitReply(ctx, key, journal.End)
+}
+
+// AwaitReply implements [journal.Directory].
+func (s *Store) AwaitReply(ctx context.Context, key journal.Key, pos int) (journal.Row, error) {
 	s.listen()
-	ws, h, w := &s.waiters, hash(key), &waiter{key: key, done: make(chan struct{})}
+	ws, h, w := &s.waiters, hash(key), &waiter{key: key, pos: pos, done: make(chan struct{})}
 	ws.mu.Lock()
 	ws.byKey[h], ws.stale[w] = append(ws.byKey[h], w), struct{}{}
 	ws.mu.Unlock()
@@ -128,7 +134,7 @@ func (s *Store) lookUp(sh *shard, list []*waiter) {
 			w.finish(journal.Row{}, explain(err))
 		case row == nil:
 			w.finish(journal.Row{}, journal.NotFound(w.key))
-		case row.Status.Finished() || row.Status == history.NeedsReview:
+		case row.Status.Finished() || row.Status == history.NeedsReview || row.Answered > w.pos:
 			w.finish(*row, nil)
 		}
 	}

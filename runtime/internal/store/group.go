@@ -30,11 +30,12 @@ type request struct {
 }
 
 type reply struct {
-	ok      bool // Its row was not skipped.
-	counter int
-	uid     history.UID
-	leased  bool
-	checked db.CheckWritesRow
+	ok       bool // Its row was not skipped.
+	counter  int
+	uid      history.UID
+	leased   bool
+	workflow string
+	checked  db.CheckWritesRow
 }
 
 func (r *request) size() int {
@@ -154,10 +155,12 @@ func (s *Store) commit(sh *shard, conn batcher, lockTimeout string, group []*req
 	}
 	// Starts go first, because only they can wait for a lock, and should hold none meanwhile.
 	add(starts, s.startRuns)
+	add(only(starts, hasTicket), addTickets)
 	add(mail, sendMail)
 	add(appends, appendRuns)
 	add(updates, s.updateRuns)
 	add(ends, endRuns)
+	add(only(ends, isQueued), endTickets)
 	add(checks, checkWrites)
 	return s.send(s.ctx, conn, sh.schema, lockTimeout, calls...)
 }

@@ -26,7 +26,8 @@ import (
 //
 //	d<shard>:<hash of workflow>   a run is due
 //	m<uid>                        a leased run has mail
-//	o<hash of key>                a run has finished or stopped
+//	o<hash of key>                a run has finished, stopped or replied
+//	q                             a queued run has started or ended
 
 // Listener is a worker, as hints reach it. Its methods must not block.
 type Listener interface {
@@ -34,6 +35,8 @@ type Listener interface {
 	Due(shard int, at history.Time)
 	// Mail says that a run should look at its inbox.
 	Mail(run history.UID)
+	// Tickets says that a queue may have runs to admit.
+	Tickets()
 }
 
 type subscription struct {
@@ -89,8 +92,11 @@ func (s *Store) hintDue(sh *shard, workflow string, due history.Time) {
 	}
 }
 
-func (s *Store) hintMail(run history.UID) {
-	hint := mailHint(run)
+func (s *Store) hintMail(run history.UID) { s.hint(mailHint(run)) }
+
+const ticketHint = "q"
+
+func (s *Store) hint(hint string) {
 	s.hear(hint)
 	s.post(hint, s.hints.urgent)
 }
@@ -166,7 +172,7 @@ func (s *Store) repeat() (wait time.Duration) {
 	s.hints.mu.Lock()
 	for hint, made := range s.hints.uncommitted {
 		age := time.Since(made)
-		if age >= firstRepeat || hint[0] == 'd' {
+		if age >= firstRepeat || hint[0] != 'm' {
 			due = append(due, hint)
 		}
 		if wait = min(wait, max(age, firstRepeat)); age > s.Poll || hint[0] == 'm' && len(s.hints.uncommitted) > maxBatch && age > lazyHints {
@@ -211,6 +217,10 @@ func (s *Store) hear(hint string) {
 	case 'o':
 		if h, err := strconv.ParseUint(body, 16, 64); err == nil {
 			s.waiters.refresh(h)
+		}
+	case 'q':
+		if sub != nil {
+			sub.Tickets()
 		}
 	case 'm':
 		if uid, err := hex.DecodeString(body); err == nil && len(uid) == len(history.UID{}) && sub != nil {

@@ -23,8 +23,9 @@ type Scan struct {
 
 // Found is what a scan found.
 type Found struct {
-	Claims []journal.Claim
-	Next   history.Time // When another is due, if that is within two polls.
+	Claims  []journal.Claim
+	Next    history.Time // When another is due, if that is within two polls.
+	Tickets bool         // A queue may have work.
 }
 
 // Claim leases due runs and loads them. After an error, some may be leased all the same.
@@ -34,7 +35,7 @@ func (s *Store) Claim(ctx context.Context, scan Scan) (Found, error) {
 	oldest := column(scan.Offers, func(o journal.Offer) int32 { return int32(o.Oldest) })
 	versions := column(scan.Offers, func(o journal.Offer) int32 { return int32(o.Version) })
 	var rows []db.ClaimRunsRow
-	var next []pgtype.Timestamptz
+	var next []db.NextDueRow
 	var calls []call
 	if scan.Most > 0 {
 		calls = append(calls, func(ctx context.Context, q *db.Queries) (err error) {
@@ -51,7 +52,7 @@ func (s *Store) Claim(ctx context.Context, scan Scan) (Found, error) {
 	if err := s.send(ctx, s.claims, sh.schema, "0", calls...); err != nil {
 		return Found{}, explain(err)
 	}
-	found := Found{Next: timeOf(next[0], history.Never)}
+	found := Found{Next: timeOf(next[0].Due, history.Never), Tickets: next[0].Tickets}
 	for _, r := range rows {
 		found.Claims = append(found.Claims, journal.Claim{
 			Ref: journal.Ref{Key: journal.Key{Workflow: r.Workflow, ID: r.ID}, UID: r.Uid.Bytes},

@@ -34,7 +34,7 @@ func findRuns(keys []journal.Key, outcome bool, found *[]journal.Row) call {
 				Summary: journal.Summary{Status: history.Status(r.Status), Version: int(r.Version), Replays: int(r.Replays),
 					Needs: int(r.Needs), Flags: journal.Flags(r.Flags), Base: int(r.Base)},
 				Created: timeOf(r.CreatedAt, 0), Ended: timeOf(r.EndedAt, 0), Due: timeOf(r.Due, history.Never),
-				Last: int(r.Last), Data: r.Data, Mail: int(r.Mail), Worker: r.Worker,
+				Last: int(r.Last), Data: r.Data, Mail: int(r.Mail), Answered: int(r.Answered), Worker: r.Worker,
 			}
 			if r.Labels != nil && err == nil {
 				err = json.Unmarshal(r.Labels, &row.Labels)
@@ -52,12 +52,7 @@ func (s *Store) History(ctx context.Context, run journal.Ref, from, to int, in j
 		rows, err = q.ReadHistories(ctx, db.ReadHistoriesParams{N: []int32{0}, Uid: []pgtype.UUID{uuid(run.UID)}, First: []int32{int32(from)}, Last: int32(to)})
 		return err
 	}
-	var err error
-	if sh := s.shard(run.Key); in != nil {
-		err = read(ctx, sh.on(userTx(in)))
-	} else {
-		err = s.read(ctx, sh, read)
-	}
+	err := s.readIn(ctx, s.shard(run.Key), in, read)
 	return column(rows, func(r db.ReadHistoriesRow) []byte { return r.Data }), err
 }
 

@@ -117,6 +117,12 @@ func (s *Store) updateRuns(requests []*request) call {
 		Worker: column(requests, func(r *request) int64 { return kept(r).Worker }),
 		Due:    column(requests, func(r *request) pgtype.Timestamptz { return dueStamp(kept(r), max(r.write.Due, now)) }),
 		Seen:   column(requests, func(r *request) int32 { return int32(r.write.Seen) }),
+		Answered: column(requests, func(r *request) int32 {
+			if r.write.Answers {
+				return int32(r.write.Pos + 1)
+			}
+			return 0
+		}),
 		Status: column(sums, status), Base: column(sums, base), Version: column(sums, version),
 		Replays: column(sums, replays), Needs: column(sums, needs), Flags: column(sums, flags),
 	}
@@ -163,7 +169,7 @@ func sendMail(requests []*request) call {
 	return func(ctx context.Context, q *db.Queries) error {
 		rows, err := q.SendMail(ctx, p)
 		for _, row := range rows {
-			requests[row.N].reply = reply{ok: true, uid: row.Uid.Bytes, leased: row.Leased}
+			requests[row.N].reply = reply{ok: true, uid: row.Uid.Bytes, leased: row.Leased, workflow: row.Workflow}
 		}
 		return err
 	}

@@ -4,6 +4,7 @@ package store
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"hash/fnv"
 	"log/slog"
@@ -39,7 +40,8 @@ type Store struct {
 	Config
 	clock
 
-	user *pgxpool.Pool // For steps' transactions only, so that steps cannot starve the rest.
+	user  *pgxpool.Pool  // For steps' transactions only, so that steps cannot starve the rest.
+	sqlDB func() *sql.DB // The same, through database/sql.
 
 	writes  *pgxpool.Pool // Group commits.
 	reads   *pgxpool.Pool // Callers' reads, and writes that must not hold up a group.
@@ -54,7 +56,10 @@ type Store struct {
 	wg    sync.WaitGroup
 }
 
-var _ journal.Journal = (*Store)(nil)
+var (
+	_ journal.Journal   = (*Store)(nil)
+	_ journal.Directory = (*Store)(nil)
+)
 
 // shard is one schema of runs.
 type shard struct {
@@ -67,6 +72,7 @@ type shard struct {
 func Open(ctx context.Context, pool *pgxpool.Pool, cfg Config) (_ *Store, err error) {
 	s := &Store{Config: cfg, user: pool}
 	s.ctx, s.close = context.WithCancel(context.Background())
+	s.sqlDB = sync.OnceValue(s.openSQL)
 	defer func() {
 		if err != nil {
 			s.Close()

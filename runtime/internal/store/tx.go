@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"strconv"
@@ -15,7 +16,12 @@ import (
 )
 
 // userTx returns a user's transaction as the queries take it.
-func userTx(tx journal.Tx) db.DBTX { return tx.(db.DBTX) }
+func userTx(tx journal.Tx) db.DBTX {
+	if tx, ok := tx.(*sql.Tx); ok {
+		return sqlTx{tx: tx}
+	}
+	return tx.(db.DBTX)
+}
 
 // A statement in a user's transaction changes no setting and sends no
 // notification, which would hold a cluster-wide lock through the commit.
@@ -26,6 +32,10 @@ func (s *Store) startInTx(ctx context.Context, r *request) (history.UID, error) 
 	for {
 		if err := s.startRuns([]*request{r})(ctx, q); err != nil {
 			return history.UID{}, explain(err)
+		}
+		if r.ok && hasTicket(r) {
+			s.hintUncommitted(ticketHint)
+			return start.UID, addTickets([]*request{r})(ctx, q)
 		}
 		if r.ok {
 			s.hintUncommitted(dueHint(sh, start.Workflow))
@@ -64,7 +74,12 @@ func (s *Store) sendInTx(ctx context.Context, m *journal.Mail) error {
 }
 
 // stepTx is the transaction of a step. The step cannot end it: its work must commit with its record.
-type stepTx struct{ tx pgx.Tx }
+type stepTx struct {
+	tx pgx.Tx
+	// For a step that takes a *sql.Tx, which is a view of tx.
+	view *sql.Tx
+	conn *sql.Conn
+}
 
 type guardedTx struct{ pgx.Tx }
 
@@ -73,23 +88,43 @@ var errEngineCommits = errors.New("a step must not commit or roll back its trans
 func (guardedTx) Commit(context.Context) error   { return errEngineCommits }
 func (guardedTx) Rollback(context.Context) error { return errEngineCommits }
 
-func (t stepTx) User() journal.Tx { return guardedTx{t.tx} }
+func (t stepTx) User() journal.Tx {
+	if t.view != nil {
+		return t.view
+	}
+	return guardedTx{t.tx}
+}
+
+// takeBack ends the step's use of the transaction.
+func (t stepTx) takeBack() {
+	if t.view != nil {
+		_ = t.view.Rollback() // It closes open rows, and leaves tx alone.
+	}
+}
 
 func (t stepTx) Rollback() {
 	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 	defer cancel()
+	t.takeBack()
 	_ = t.tx.Rollback(ctx) // pgx closes the connection if this fails, which also rolls back.
+	if t.conn != nil {
+		_ = t.conn.Close()
+	}
 }
 
 func millis(d time.Duration) string { return strconv.FormatInt(min(d.Milliseconds(), 1<<31-1), 10) }
 
 // Begin opens a step's transaction on the user's pool. Postgres ends it if it stays idle for too long.
 func (s *Store) Begin(ctx context.Context, idle time.Duration) (journal.StepTx, error) {
-	tx, err := s.user.BeginTx(ctx, pgx.TxOptions{BeginQuery: "BEGIN; SET LOCAL idle_in_transaction_session_timeout = " + millis(idle)})
+	tx, err := s.user.BeginTx(ctx, stepTxOptions(idle))
 	if err != nil {
 		return nil, err
 	}
-	return stepTx{tx}, nil
+	return stepTx{tx: tx}, nil
+}
+
+func stepTxOptions(idle time.Duration) pgx.TxOptions {
+	return pgx.TxOptions{BeginQuery: "BEGIN; SET LOCAL idle_in_transaction_session_timeout = " + millis(idle)}
 }
 
 // busyLimit is how long a step's transaction waits for its run's row. The holder may be waiting for the step.
@@ -98,6 +133,7 @@ const busyLimit = 2 * time.Second
 // writeInTx appends inside a step's transaction, and commits it.
 func (s *Store) writeInTx(ctx context.Context, w *journal.Write) (int, error) {
 	tx, r := w.Tx.(stepTx).tx, &request{write: *w}
+	w.Tx.(stepTx).takeBack()
 	limitIdle := func(ctx context.Context, q *db.Queries) error {
 		_, err := q.LimitIdle(ctx, millis(busyLimit))
 		return err

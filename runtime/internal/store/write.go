@@ -71,6 +71,9 @@ func (s *Store) announce(run journal.Ref, sum *journal.Summary, parked bool, due
 	if sum.Status.Finished() || sum.Status == history.NeedsReview {
 		s.hintOutcome(run.Key, local)
 	}
+	if sum.Flags&journal.Queued != 0 && (sum.Status.Finished() || sum.Status == history.Pending) {
+		s.hint(ticketHint)
+	}
 	if parked && !sum.Status.Finished() && due != history.Never {
 		s.hintDue(s.shard(run.Key), run.Workflow, due)
 	}
@@ -102,6 +105,9 @@ func (s *Store) Write(ctx context.Context, w *journal.Write) (int, error) {
 					due = 0
 				}
 				s.announce(w.Ref, w.Summary, w.Park, due, w.Local)
+			}
+			if w.Answers {
+				s.hintOutcome(w.Key, false)
 			}
 			if w.Seize {
 				s.hintMail(w.UID) // Its worker finds that it is fenced.

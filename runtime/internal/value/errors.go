@@ -89,12 +89,18 @@ func Qualify(home, pkg, name string) string {
 	return pkg + "." + name
 }
 
-// Absolute returns a stored error's name as it reads from outside the package home.
-func Absolute(home, name string) string {
-	if strings.Contains(name, ".") {
-		return name
+// Absolute returns an error that was stored in the package home, as it reads from any other.
+func Absolute(home string, e *history.Error) *history.Error {
+	if e == nil {
+		return nil
 	}
-	return home + "." + name
+	abs := &history.Error{Text: e.Text, Exact: e.Exact, Marks: slices.Clone(e.Marks)}
+	for i, m := range abs.Marks {
+		if !strings.Contains(m.Name, ".") {
+			abs.Marks[i].Name = home + "." + m.Name
+		}
+	}
+	return abs
 }
 
 // Errors is a table of known errors.
@@ -142,7 +148,9 @@ func (t Errors) Encode(home string, err error) *history.Error {
 		mark := history.Mark{Name: Qualify(home, k.Package, k.Name)}
 		if k.typed {
 			var failed error
-			if mark.Value, failed = Encode(&found); failed != nil {
+			v := reflect.New(reflect.TypeOf(found)) // Addressable, so that marshalers with pointer receivers run.
+			v.Elem().Set(reflect.ValueOf(found))
+			if mark.Value, failed = Encode(v.Interface()); failed != nil {
 				e.Text += fmt.Sprintf(" (its fields cannot be stored: %v)", failed)
 				continue
 			}

@@ -34,7 +34,7 @@ var leaves = func() map[string]reflect.Type {
 
 // Shape describes the JSON of t, so that a program without t can check a value.
 // A shape is JSON itself: a type's name, a list of one shape, or an object of
-// shapes, in which the key "*" stands for any key.
+// shapes, in which the key "*" stands for any key and "!secret" marks a secret field.
 func Shape(t reflect.Type) []byte {
 	data, _ := json.Marshal(shape(t, nil)) // Strings, slices and maps always encode.
 	return data
@@ -85,6 +85,9 @@ func structShape(t reflect.Type, within []reflect.Type) map[string]any {
 		if slices.Contains(strings.Split(options, ","), "string") {
 			s = "string"
 		}
+		if f.Tag.Get("saga") == "secret" {
+			s = map[string]any{secretKey: s}
+		}
 		if name == "" {
 			name = f.Name
 		}
@@ -114,6 +117,9 @@ func typeOf(shape any) reflect.Type {
 			return reflect.SliceOf(typeOf(s[0]))
 		}
 	case map[string]any:
+		if inner, ok := s[secretKey]; ok {
+			return typeOf(inner)
+		}
 		if elem, ok := s["*"]; ok && len(s) == 1 {
 			return reflect.MapOf(leaves["string"], typeOf(elem))
 		}

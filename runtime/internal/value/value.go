@@ -20,6 +20,9 @@ func Encode(v any) ([]byte, error) {
 	if v == nil {
 		return nil, nil
 	}
+	if raw, ok := v.(Stored); ok {
+		return raw, nil
+	}
 	data, err := json.Marshal(v)
 	if _, bad := errors.AsType[*json.UnsupportedValueError](err); bad || !exact(data) {
 		if path, problem := findFault(reflect.ValueOf(v), 0); problem != "" {
@@ -33,8 +36,11 @@ func Encode(v any) ([]byte, error) {
 		return nil, fmt.Errorf("%s takes %d bytes as JSON, and the limit is %d: store it elsewhere and pass a reference",
 			reflect.TypeOf(v).Elem(), len(data), MaxSize)
 	}
-	return data, nil
+	return withSecrets(secretsOf(reflect.TypeOf(v)), data), nil
 }
+
+// Stored is a value that is encoded already.
+type Stored []byte
 
 // exact reports whether data surely holds no replaced byte. encoding/json writes
 // this escape for invalid UTF-8, and writes a real U+FFFD unescaped.
@@ -45,6 +51,7 @@ func Decode(data []byte, v any) error {
 	if len(data) == 0 {
 		return nil
 	}
+	_, data = splitSecrets(data)
 	return json.Unmarshal(data, v)
 }
 

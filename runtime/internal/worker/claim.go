@@ -90,6 +90,9 @@ func (w *Worker) poll(ctx context.Context, c *cursor) {
 	if err != nil {
 		return
 	}
+	if found.Tickets {
+		w.Tickets()
+	}
 	if full && time.Since(began) > w.store.Poll/10 {
 		c.fullAfter = began.Add(min(20*time.Since(began), w.Lease))
 	}

@@ -39,7 +39,26 @@ type session struct {
 type news struct {
 	claim       *journal.Claim
 	outcomes    []exec.Outcome
+	beats       []beat
 	poke, drain bool
+}
+
+// beat is a step's heartbeat, which waits for its answer.
+type beat struct {
+	task     *exec.Task
+	progress []byte
+	answer   chan error
+}
+
+func (s *session) beat(ctx context.Context, t *exec.Task, progress []byte) error {
+	b := beat{t, progress, make(chan error, 1)}
+	s.tell(func() { s.beats = append(s.beats, b) })
+	select {
+	case err := <-b.answer:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 func (w *Worker) newSession(run journal.Ref) *session {
@@ -62,9 +81,12 @@ func (s *session) drive() {
 		}
 	}()
 	for {
-		s.hear()
+		beats := s.hear()
 		if s.Held() {
 			s.turn()
+		}
+		for _, b := range beats {
+			b.answer <- s.Interruption(b.task)
 		}
 		if !s.Held() {
 			s.letGo()
@@ -76,7 +98,8 @@ func (s *session) drive() {
 	}
 }
 
-func (s *session) hear() {
+// hear takes the news, and returns the heartbeats to answer after the next turn.
+func (s *session) hear() []beat {
 	s.mu.Lock()
 	n := s.news
 	s.news = news{}
@@ -89,12 +112,16 @@ func (s *session) hear() {
 		s.lease = n.claim.Lease
 		s.check(s.Load(*n.claim))
 	}
+	for _, b := range n.beats {
+		s.check(s.Beat(b.task, b.progress))
+	}
 	for _, o := range n.outcomes {
 		s.check(s.Finish(s.w.ctx, o))
 	}
 	if n.poke {
 		s.Poke()
 	}
+	return n.beats
 }
 
 func (s *session) turn() {
@@ -123,6 +150,7 @@ func (s *session) turn() {
 		if s.attempts == nil || s.attempts.Err() != nil {
 			s.attempts, s.cancel = context.WithCancel(leased)
 		}
+		t.Beat = s.beat
 		go t.Do(s.attempts, s.finished)
 	}
 }

@@ -43,18 +43,23 @@ type Worker struct {
 
 	cursors []*cursor
 	sweep   sweeper
+	tickets chan struct{} // A queue may have work.
 }
 
 // Run executes runs until ctx ends. Then it lets attempts finish, hands its runs over, and returns nil.
 func Run(ctx context.Context, c *client.Client, st *store.Store, cfg Config) error {
 	env := c.Env()
 	w := &Worker{Config: cfg, env: env, store: st, offers: env.Registry.Offers(),
-		sessions: map[history.UID]*session{}, claiming: map[int64]int{}}
+		sessions: map[history.UID]*session{}, claiming: map[int64]int{}, tickets: make(chan struct{}, 1)}
 	w.sweep.init()
 	var abort context.CancelFunc
 	w.ctx, abort = context.WithCancel(context.WithoutCancel(ctx))
 	defer abort()
-	if err := w.join(ctx); err != nil {
+	err := c.Declare(ctx)
+	if err == nil {
+		err = w.join(ctx)
+	}
+	if err != nil {
 		if ctx.Err() != nil {
 			return nil
 		}
@@ -72,6 +77,8 @@ func Run(ctx context.Context, c *client.Client, st *store.Store, cfg Config) err
 	for _, cur := range w.cursors {
 		claims.Go(func() { w.claimOften(ctx, cur) })
 	}
+
+	claims.Go(func() { w.admitOften(ctx) })
 
 	<-ctx.Done()
 	c.SetLocal(nil)
@@ -103,7 +110,7 @@ func random() int64 {
 }
 
 // Start implements [client.Local]. It declines when older runs are waiting for their turn.
-func (w *Worker) Start(start *journal.Start, started history.Event) *client.Started {
+func (w *Worker) Start(start *journal.Start, events []history.Event) *client.Started {
 	t := w.term.Load()
 	if w.env.Registry.Workflows[start.Workflow] == nil || !t.valid() {
 		return nil
@@ -126,7 +133,7 @@ func (w *Worker) Start(start *journal.Start, started history.Event) *client.Star
 	w.mu.Unlock()
 
 	start.Lease, s.lease = lease, lease
-	s.Create(start, started)
+	s.Create(start, events...)
 	result := client.NewStarted()
 	s.started, s.creating = result, true
 	go s.drive()

@@ -229,7 +229,10 @@ WITH offers AS (
     SELECT unnest((SELECT $3::text[])) AS workflow, unnest((SELECT $4::integer[])) AS oldest,
         unnest((SELECT $5::integer[])) AS version
 )
-SELECT min(c.due)::timestamptz AS due FROM offers o, LATERAL (
+SELECT min(c.due)::timestamptz AS due,
+    (EXISTS (SELECT 1 FROM sagagen_schema.tickets t WHERE t.state = 'waiting')
+        OR EXISTS (SELECT 1 FROM sagagen_schema.tickets t WHERE t.state = 'ended'))::boolean AS tickets
+FROM offers o, LATERAL (
     SELECT v.due FROM sagagen_schema.live v
     WHERE v.workflow = o.workflow AND v.worker IS NULL
         AND v.due BETWEEN (SELECT $1::timestamptz) AND (SELECT $2::timestamptz)
@@ -246,7 +249,12 @@ type NextDueParams struct {
 	Version  []int32
 }
 
-func (q *Queries) NextDue(ctx context.Context, arg NextDueParams) ([]pgtype.Timestamptz, error) {
+type NextDueRow struct {
+	Due     pgtype.Timestamptz
+	Tickets bool
+}
+
+func (q *Queries) NextDue(ctx context.Context, arg NextDueParams) ([]NextDueRow, error) {
 	rows, err := q.db.Query(ctx, nextDue,
 		arg.Since,
 		arg.Until,
@@ -258,13 +266,13 @@ func (q *Queries) NextDue(ctx context.Context, arg NextDueParams) ([]pgtype.Time
 		return nil, err
 	}
 	defer rows.Close()
-	var items []pgtype.Timestamptz
+	var items []NextDueRow
 	for rows.Next() {
-		var due pgtype.Timestamptz
-		if err := rows.Scan(&due); err != nil {
+		var i NextDueRow
+		if err := rows.Scan(&i.Due, &i.Tickets); err != nil {
 			return nil, err
 		}
-		items = append(items, due)
+		items = append(items, i)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err

@@ -70,7 +70,7 @@ WITH oldest AS (
         WHERE v.worker IS NOT NULL ORDER BY v.worker LIMIT $2::integer)
     UNION
     (SELECT c.uid, c.workflow, c.status, c.version, c.replays, c.needs, c.flags FROM unnest($3::text[]) AS f(workflow), LATERAL (
-        SELECT v.uid, v.worker, v.token, v.due, v.mail, v.seen, v.base, v.version, v.replays, v.needs, v.flags, v.status, v.workflow, v.id FROM sagagen_schema.live v WHERE v.workflow = f.workflow AND v.worker IS NULL AND v.due IS NOT NULL
+        SELECT v.uid, v.worker, v.token, v.due, v.mail, v.seen, v.answered, v.base, v.version, v.replays, v.needs, v.flags, v.status, v.workflow, v.id FROM sagagen_schema.live v WHERE v.workflow = f.workflow AND v.worker IS NULL AND v.due IS NOT NULL
         ORDER BY v.due LIMIT $4::integer
     ) c)
 ), seen AS (

@@ -19,12 +19,12 @@ SELECT r.uid, r.workflow, r.id, r.created_at, r.labels, e.ended_at, l.due,
     coalesce(l.status, e.status, '')::text AS status, coalesce(l.version, e.version, 0)::integer AS version,
     coalesce(l.base, e.base, 0)::integer AS base, coalesce(e.last, 0)::integer AS last,
     coalesce(l.replays, 0)::integer AS replays, coalesce(l.needs, 0)::integer AS needs, coalesce(l.flags, 0)::smallint AS flags,
-    coalesce(l.mail, 0)::integer AS mail, coalesce(l.worker, 0)::bigint AS worker,
+    coalesce(l.mail, 0)::integer AS mail, coalesce(l.answered, 0)::integer AS answered, coalesce(l.worker, 0)::bigint AS worker,
     (SELECT y.data FROM sagagen_schema.history y WHERE $1::boolean AND y.uid = r.uid AND y.pos = e.last)::bytea AS data
 FROM input i
 CROSS JOIN LATERAL (SELECT u.uid, u.created_at, u.id, u.workflow, u.labels FROM sagagen_schema.runs u WHERE u.id = i.id AND u.workflow || '' = i.workflow LIMIT 1) r
 LEFT JOIN LATERAL (SELECT d.uid, d.ended_at, d.base, d.last, d.version, d.status, d.workflow FROM sagagen_schema.ended d WHERE d.uid = r.uid LIMIT 1) e ON true
-LEFT JOIN LATERAL (SELECT v.uid, v.worker, v.token, v.due, v.mail, v.seen, v.base, v.version, v.replays, v.needs, v.flags, v.status, v.workflow, v.id FROM sagagen_schema.live v WHERE e.uid IS NULL AND v.uid = r.uid LIMIT 1) l ON true
+LEFT JOIN LATERAL (SELECT v.uid, v.worker, v.token, v.due, v.mail, v.seen, v.answered, v.base, v.version, v.replays, v.needs, v.flags, v.status, v.workflow, v.id FROM sagagen_schema.live v WHERE e.uid IS NULL AND v.uid = r.uid LIMIT 1) l ON true
 `
 
 type FindRunsParams struct {
@@ -49,6 +49,7 @@ type FindRunsRow struct {
 	Needs     int32
 	Flags     int16
 	Mail      int32
+	Answered  int32
 	Worker    int64
 	Data      []byte
 }
@@ -79,6 +80,7 @@ func (q *Queries) FindRuns(ctx context.Context, arg FindRunsParams) ([]FindRunsR
 			&i.Needs,
 			&i.Flags,
 			&i.Mail,
+			&i.Answered,
 			&i.Worker,
 			&i.Data,
 		); err != nil {

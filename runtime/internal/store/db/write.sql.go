@@ -319,9 +319,9 @@ WITH input AS (
         unnest((SELECT $4::uuid[])) AS uid, unnest((SELECT $5::text[])) AS key,
         unnest((SELECT $6::bytea[])) AS data, unnest((SELECT $7::smallint[])) AS veto
 ), held AS (
-    SELECT i.n, i.key, i.data, l.uid, l.worker, l.mail + row_number() OVER (PARTITION BY l.uid ORDER BY i.n) AS seq
+    SELECT i.n, i.key, i.data, l.uid, l.workflow, l.worker, l.mail + row_number() OVER (PARTITION BY l.uid ORDER BY i.n) AS seq
     FROM input i, LATERAL (
-        SELECT v.uid, v.mail, v.worker FROM sagagen_schema.live v
+        SELECT v.uid, v.workflow, v.mail, v.worker FROM sagagen_schema.live v
         WHERE v.uid = coalesce(i.uid, (SELECT r.uid FROM sagagen_schema.runs r WHERE r.id = i.id AND r.workflow || '' = i.workflow))
             AND v.flags & i.veto = 0
         FOR UPDATE SKIP LOCKED
@@ -335,7 +335,7 @@ WITH input AS (
     SELECT h.uid, 0, now(), max(h.seq), 0, 0, 0, 0, 0, 0, '', '', '' FROM held h GROUP BY h.uid
     ON CONFLICT (uid) DO UPDATE SET mail = excluded.mail, due = least(v.due, excluded.due)
 )
-SELECT h.n::integer AS n, h.uid::uuid AS uid, (h.worker IS NOT NULL)::boolean AS leased FROM held h
+SELECT h.n::integer AS n, h.uid::uuid AS uid, h.workflow::text AS workflow, (h.worker IS NOT NULL)::boolean AS leased FROM held h
 `
 
 type SendMailParams struct {
@@ -349,9 +349,10 @@ type SendMailParams struct {
 }
 
 type SendMailRow struct {
-	N      int32
-	Uid    pgtype.UUID
-	Leased bool
+	N        int32
+	Uid      pgtype.UUID
+	Workflow string
+	Leased   bool
 }
 
 func (q *Queries) SendMail(ctx context.Context, arg SendMailParams) ([]SendMailRow, error) {
@@ -371,7 +372,12 @@ func (q *Queries) SendMail(ctx context.Context, arg SendMailParams) ([]SendMailR
 	var items []SendMailRow
 	for rows.Next() {
 		var i SendMailRow
-		if err := rows.Scan(&i.N, &i.Uid, &i.Leased); err != nil {
+		if err := rows.Scan(
+			&i.N,
+			&i.Uid,
+			&i.Workflow,
+			&i.Leased,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -517,44 +523,46 @@ WITH input AS (
         unnest((SELECT $4::integer[])) AS pos, unnest((SELECT $5::bytea[])) AS data,
         unnest((SELECT $6::boolean[])) AS seize, unnest((SELECT $7::bigint[])) AS worker,
         unnest((SELECT $8::timestamptz[])) AS due, unnest((SELECT $9::integer[])) AS seen,
-        unnest((SELECT $10::text[])) AS status, unnest((SELECT $11::integer[])) AS base,
-        unnest((SELECT $12::integer[])) AS version, unnest((SELECT $13::integer[])) AS replays,
-        unnest((SELECT $14::integer[])) AS needs, unnest((SELECT $15::smallint[])) AS flags
+        unnest((SELECT $10::integer[])) AS answered,
+        unnest((SELECT $11::text[])) AS status, unnest((SELECT $12::integer[])) AS base,
+        unnest((SELECT $13::integer[])) AS version, unnest((SELECT $14::integer[])) AS replays,
+        unnest((SELECT $15::integer[])) AS needs, unnest((SELECT $16::smallint[])) AS flags
 ), held AS (
-    SELECT i.uid, i.token, i.pos, i.data, i.seize, i.worker, i.due, i.seen, i.status, i.base, i.version, i.replays, i.needs, i.flags, l.mail FROM input i, LATERAL (
+    SELECT i.uid, i.token, i.pos, i.data, i.seize, i.worker, i.due, i.seen, i.answered, i.status, i.base, i.version, i.replays, i.needs, i.flags, l.mail FROM input i, LATERAL (
         SELECT v.mail FROM sagagen_schema.live v WHERE v.uid = i.uid AND (v.token = i.token OR i.seize) FOR UPDATE SKIP LOCKED
     ) l
 ), added AS (
     INSERT INTO sagagen_schema.history (uid, pos, data)
     SELECT h.uid, h.pos, h.data FROM held h WHERE length(h.data) > 0
 )
-INSERT INTO sagagen_schema.live (uid, worker, token, due, mail, seen, base, version, replays, needs, flags, status, workflow, id)
+INSERT INTO sagagen_schema.live AS v (uid, worker, token, due, mail, seen, answered, base, version, replays, needs, flags, status, workflow, id)
 SELECT h.uid, nullif(h.worker, 0), CASE WHEN h.worker = 0 THEN 0 ELSE h.token END,
     CASE WHEN h.worker = 0 AND h.mail > h.seen THEN least(h.due, $1::timestamptz) ELSE h.due END,
-    0, h.seen, h.base, h.version, h.replays, h.needs, h.flags, h.status, '', ''
+    0, h.seen, h.answered, h.base, h.version, h.replays, h.needs, h.flags, h.status, '', ''
 FROM held h
 ON CONFLICT (uid) DO UPDATE SET worker = excluded.worker, token = excluded.token, due = excluded.due, seen = excluded.seen,
-    base = excluded.base, version = excluded.version, replays = excluded.replays, needs = excluded.needs,
+    answered = greatest(v.answered, excluded.answered), base = excluded.base, version = excluded.version, replays = excluded.replays, needs = excluded.needs,
     flags = excluded.flags, status = excluded.status
 RETURNING uid, mail
 `
 
 type UpdateRunsParams struct {
-	Now     pgtype.Timestamptz
-	Uid     []pgtype.UUID
-	Token   []int64
-	Pos     []int32
-	Data    [][]byte
-	Seize   []bool
-	Worker  []int64
-	Due     []pgtype.Timestamptz
-	Seen    []int32
-	Status  []string
-	Base    []int32
-	Version []int32
-	Replays []int32
-	Needs   []int32
-	Flags   []int16
+	Now      pgtype.Timestamptz
+	Uid      []pgtype.UUID
+	Token    []int64
+	Pos      []int32
+	Data     [][]byte
+	Seize    []bool
+	Worker   []int64
+	Due      []pgtype.Timestamptz
+	Seen     []int32
+	Answered []int32
+	Status   []string
+	Base     []int32
+	Version  []int32
+	Replays  []int32
+	Needs    []int32
+	Flags    []int16
 }
 
 type UpdateRunsRow struct {
@@ -575,6 +583,7 @@ func (q *Queries) UpdateRuns(ctx context.Context, arg UpdateRunsParams) ([]Updat
 		arg.Worker,
 		arg.Due,
 		arg.Seen,
+		arg.Answered,
 		arg.Status,
 		arg.Base,
 		arg.Version,

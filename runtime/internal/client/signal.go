@@ -1,0 +1,88 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+
+	"github.com/sagagen/sagagen/runtime/internal/history"
+	"github.com/sagagen/sagagen/runtime/internal/journal"
+	"github.com/sagagen/sagagen/runtime/internal/value"
+)
+
+func signalEvent(name string, v any, key *string) (e history.Event, err error) {
+	e = history.Event{Kind: history.Signaled, Name: name}
+	if key != nil {
+		if err := journal.CheckText("the signal's key", *key); err != nil {
+			return e, err
+		}
+		e.Text = "signal:" + name + ":" + *key
+	}
+	if e.Value, err = value.Encode(v); err != nil {
+		err = fmt.Errorf("the signal cannot be stored: %w", err)
+	}
+	return e, err
+}
+
+// Signal sends a run the signal that v points to.
+func (c *Client) Signal(ctx context.Context, key journal.Key, name string, v any, o Options) error {
+	_, err := c.signal(ctx, journal.Ref{Key: key}, name, v, o)
+	return err
+}
+
+func (c *Client) signal(ctx context.Context, run journal.Ref, name string, v any, o Options) (key string, err error) {
+	e, err := signalEvent(name, v, o.Key)
+	if o.Labels != nil || o.Queue != "" || o.Priority != 0 || o.Exclusive != nil || !o.At.IsZero() || o.Delay != 0 || o.Restart || o.Signal != nil {
+		err = errors.Join(err, errors.New("a signal takes only the options InTx, InSQLTx and SignalKey"))
+	}
+	if err := errors.Join(err, o.Err, known(run.Key)); err != nil {
+		return "", err
+	}
+	return e.Text, c.Env().Send(ctx, &journal.Mail{Ref: run, Key: e.Text, Veto: journal.NoSignals, Tx: o.Tx}, e)
+}
+
+// Ask sends a signal and waits for the workflow's reply. With a key that was sent before, it returns that signal's reply.
+func (c *Client) Ask(ctx context.Context, key journal.Key, name string, v any, o Options) (Outcome, error) {
+	if o.Tx != nil {
+		return Outcome{}, errors.New("a reply cannot be awaited in a transaction, since the signal is sent only when that commits")
+	}
+	if err := known(key); err != nil {
+		return Outcome{}, err
+	}
+	env := c.Env()
+	row, err := env.Journal.Find(ctx, key)
+	if err != nil {
+		return Outcome{}, err
+	}
+	run, next := row.Ref, 0
+	if o.Key == nil {
+		o.Key, next = new(rand.Text()), row.Answered
+	}
+	asked, err := c.signal(ctx, run, name, v, o)
+	for err == nil {
+		if row, err = c.Directory.AwaitReply(ctx, key, next); err != nil {
+			break
+		}
+		var rows [][]byte
+		if rows, err = env.Journal.History(ctx, run, next, journal.End, nil); err != nil {
+			break
+		}
+		next += len(rows)
+		var events []history.Event
+		events, err = env.Format.Decode(nil, rows...)
+		for _, e := range events {
+			if e.Kind == history.Replied && e.Name == asked {
+				return Outcome{Value: e.Value, Err: e.Err}, nil
+			}
+		}
+		switch {
+		case err != nil:
+		case row.Status.Finished() || row.UID != run.UID:
+			err = fmt.Errorf("%w: run %s %q finished without replying", value.ErrTooLate, key.Workflow, key.ID)
+		case row.Status == history.NeedsReview:
+			err = fmt.Errorf("%w: it keeps the signal, and has not replied yet", value.ErrNeedsReview)
+		}
+	}
+	return Outcome{}, err
+}

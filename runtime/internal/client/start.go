@@ -1,0 +1,194 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/sagagen/sagagen/runtime/internal/history"
+	"github.com/sagagen/sagagen/runtime/internal/journal"
+	"github.com/sagagen/sagagen/runtime/internal/queue"
+	"github.com/sagagen/sagagen/runtime/internal/value"
+)
+
+// Options are the options of a start, a signal or an event.
+type Options struct {
+	Tx  journal.Tx
+	Key *string // Of a signal.
+
+	Labels    map[string]string
+	Queue     string
+	Priority  int
+	Exclusive *string
+	At        time.Time
+	Delay     time.Duration
+	Restart   bool
+	Signal    *Signal
+
+	Err error // An option was misused.
+
+	values   []history.Pair
+	repeated bool // The caller tries until it succeeds, so the call need not be atomic.
+}
+
+// Signal is a signal that comes with a start.
+type Signal struct {
+	Name      string
+	Value     any
+	Workflows []string // That take it.
+}
+
+// CheckStart reports what is wrong with the options of a start.
+func (o *Options) CheckStart(key journal.Key) error {
+	err := errors.Join(o.Err, journal.CheckText("the id", key.ID))
+	refuse := func(bad bool, text string) {
+		if bad {
+			err = errors.Join(err, errors.New(text))
+		}
+	}
+	refuse(o.Key != nil && o.Signal == nil, "SignalKey is an option of signals: the id is a start's key")
+	refuse(o.Priority != 0 && o.Queue == "" && o.Exclusive == nil, "Priority orders the runs of a queue or of an Exclusive key, and this run has neither")
+	refuse(int(int32(o.Priority)) != o.Priority, "Priority must fit in 32 bits")
+	refuse(o.At.Year() > 9999, "StartAt is past the year 9999")
+	if o.Signal != nil && !slices.Contains(o.Signal.Workflows, key.Workflow) {
+		refuse(true, "signal "+o.Signal.Name+" is not declared for this workflow")
+	}
+	if o.Exclusive != nil {
+		err = errors.Join(err, journal.CheckText("the Exclusive key", *o.Exclusive))
+	}
+	for name, v := range o.Labels {
+		err = errors.Join(err, journal.CheckText("a label's name", name), journal.CheckText("label "+name, v))
+	}
+	return err
+}
+
+// Start creates a run with the input that in points to, or finds the one that
+// has it. It returns a Started if the run is executing in this process.
+func (c *Client) Start(ctx context.Context, key journal.Key, in any, o Options) (*Started, error) {
+	if err := o.CheckStart(key); err != nil {
+		return nil, err
+	}
+	input, err := value.Encode(in)
+	if err != nil {
+		return nil, fmt.Errorf("the input cannot be stored: %w", err)
+	}
+	events := []history.Event{{Kind: history.Started, Content: history.Content{Value: input, Values: o.values}}}
+	if c.Capture != nil && o.values == nil {
+		events[0].Values = c.Capture(ctx)
+	}
+	if o.Signal != nil {
+		e, err := signalEvent(o.Signal.Name, o.Signal.Value, o.Key)
+		if err != nil {
+			return nil, err
+		}
+		events = append(events, e)
+	}
+	for ctx.Err() == nil {
+		run := journal.Ref{Key: key}
+		_, _ = rand.Read(run.UID[7:]) // It never fails.
+		run.UID = run.UID.At(c.Env().Journal.Now())
+		uid, local, err := c.create(ctx, run, o, events...)
+		if err != nil || uid == run.UID {
+			return local, err
+		}
+		run.UID = uid
+		if freed, err := c.join(ctx, run, in, o, events); !freed || err != nil {
+			return nil, err
+		}
+	}
+	return nil, ctx.Err()
+}
+
+// join deals with a start whose key another run has, and reports whether the key is free now.
+func (c *Client) join(ctx context.Context, run journal.Ref, in any, o Options, events []history.Event) (freed bool, err error) {
+	env := c.Env()
+	if o.Signal != nil {
+		err := env.Send(ctx, &journal.Mail{Ref: run, Key: events[1].Text, Veto: journal.NoSignals, Tx: o.Tx}, events[1])
+		if !errors.Is(err, value.ErrTooLate) {
+			return errors.Is(err, value.ErrNotFound), ignore(err, value.ErrNotFound)
+		}
+	}
+	rows, err := env.Journal.History(ctx, run, 0, 0, o.Tx)
+	if err != nil || len(rows) == 0 { // Retention may just have deleted it.
+		return true, err
+	}
+	first, err := env.Format.Decode(nil, rows...)
+	if err != nil {
+		return false, err
+	}
+	if o.Signal != nil && o.Key != nil && len(first) > 1 && first[1].Kind == history.Signaled && first[1].Text == events[1].Text {
+		return false, nil // This very call started it.
+	}
+	if o.Restart {
+		if freed, err := c.Directory.Retire(ctx, run, o.Tx); freed || err != nil {
+			return freed, err
+		}
+	}
+	switch {
+	case o.Signal != nil:
+		return false, fmt.Errorf("%w: the run has finished or is being undone", value.ErrTooLate)
+	case !sameInput(first[0].Value, events[0].Value, in):
+		return false, value.ErrConflict
+	}
+	return false, nil
+}
+
+func ignore(err, expected error) error {
+	if errors.Is(err, expected) {
+		return nil
+	}
+	return err
+}
+
+// sameInput also accepts a stored input that a build with fewer fields wrote.
+func sameInput(stored, input []byte, in any) bool {
+	t := reflect.TypeOf(in)
+	if same := value.Equal(stored, input); same || t == nil || t.Kind() != reflect.Pointer {
+		return same
+	}
+	v := reflect.New(t.Elem()).Interface()
+	if value.Decode(stored, v) != nil {
+		return false
+	}
+	stored, err := value.Encode(v)
+	return err == nil && value.Equal(stored, input)
+}
+
+// create stores a new run, and returns the UID of the run that has its key.
+func (c *Client) create(ctx context.Context, run journal.Ref, o Options, events ...history.Event) (history.UID, *Started, error) {
+	env := c.Env()
+	now := env.Journal.Now()
+	start, started := &journal.Start{Ref: run, Labels: o.Labels, Tx: o.Tx}, &events[0]
+	for i := range events {
+		events[i].At = now
+	}
+	if at := max(history.TimeOf(o.At), now.Add(o.Delay)); at > now {
+		start.Due, started.At, started.Flags = at, at, started.Flags|history.Delayed
+	}
+	if o.Queue != "" || o.Exclusive != nil {
+		start.Ticket = &queue.Ticket{UID: run.UID, Queue: o.Queue, Key: *cmp.Or(o.Exclusive, new("")), Priority: o.Priority, Due: started.At}
+		start.Due, start.Flags, started.Flags = history.Never, journal.Queued, started.Flags|history.Queued
+	}
+	if worker := c.local.Load(); worker != nil && start.Tx == nil && start.Due == 0 {
+		if s := (*worker).Start(start, events); s != nil {
+			select {
+			case <-s.created:
+				return s.uid, s, s.err
+			case <-ctx.Done():
+				return history.UID{}, nil, ctx.Err()
+			}
+		}
+	}
+	var err error
+	if start.Data, err = env.Format.Encode(events); err != nil {
+		return history.UID{}, nil, err
+	}
+	start.Status = history.Pending
+	uid, err := env.Journal.Start(ctx, start)
+	return uid, nil, err
+}

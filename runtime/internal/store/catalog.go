@@ -1,0 +1,103 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/sagagen/sagagen/runtime/internal/journal"
+	"github.com/sagagen/sagagen/runtime/internal/queue"
+	"github.com/sagagen/sagagen/runtime/internal/store/db"
+)
+
+// Declare implements [journal.Directory].
+func (s *Store) Declare(ctx context.Context, entries []journal.Entry, queues []queue.Queue) error {
+	var calls []call
+	for _, e := range entries {
+		entry, _ := json.Marshal(e) // It holds only strings, numbers and JSON.
+		calls = append(calls, func(ctx context.Context, q *db.Queries) error {
+			_, err := q.DeclareWorkflow(ctx, db.DeclareWorkflowParams{Name: e.Workflow, Version: int32(e.Version), Event: e.Event, Entry: string(entry)})
+			return err
+		})
+	}
+	slices.SortFunc(queues, func(a, b queue.Queue) int { return strings.Compare(a.Name, b.Name) }) // Starters lock in one order.
+	for _, l := range queues {
+		calls = append(calls, func(ctx context.Context, q *db.Queries) error {
+			_, err := q.DeclareQueue(ctx, db.DeclareQueueParams{Name: l.Name, Concurrency: int32(l.Concurrency), Rate: int32(l.Rate), PerMicros: l.Per.Microseconds()})
+			return err
+		})
+	}
+	return s.read(ctx, s.shards[0], calls...)
+}
+
+// Forget removes what was declared of a workflow, and reports whether there was anything.
+func (s *Store) Forget(ctx context.Context, workflow string) (bool, error) {
+	var names []string
+	err := s.read(ctx, s.shards[0], func(ctx context.Context, q *db.Queries) (err error) {
+		names, err = q.ForgetWorkflow(ctx, workflow)
+		return err
+	})
+	return len(names) > 0, err
+}
+
+// readIn is read, or with a user's transaction runs the call in that.
+func (s *Store) readIn(ctx context.Context, sh *shard, in journal.Tx, c call) error {
+	if in != nil {
+		return explain(c(ctx, sh.on(userTx(in))))
+	}
+	return s.read(ctx, sh, c)
+}
+
+// Entries implements [journal.Directory].
+func (s *Store) Entries(ctx context.Context, workflow, event string, in journal.Tx) ([]journal.Entry, error) {
+	var rows []string
+	err := s.readIn(ctx, s.shards[0], in, func(ctx context.Context, q *db.Queries) (err error) {
+		rows, err = q.Workflows(ctx, db.WorkflowsParams{Name: workflow, Event: event})
+		return err
+	})
+	entries := make([]journal.Entry, len(rows))
+	for i, row := range rows {
+		err = errors.Join(err, json.Unmarshal([]byte(row), &entries[i]))
+	}
+	return entries, err
+}
+
+// HasQueue implements [journal.Directory].
+func (s *Store) HasQueue(ctx context.Context, name string) (bool, error) {
+	var queues []queue.Queue
+	err := s.read(ctx, s.shards[0], listQueues(&queues))
+	return slices.ContainsFunc(queues, func(q queue.Queue) bool { return q.Name == name }), err
+}
+
+// Retire implements [journal.Directory].
+func (s *Store) Retire(ctx context.Context, run journal.Ref, in journal.Tx) (bool, error) {
+	sh, retired := s.shard(run.Key), run.Key
+	// The new id must choose the shard that the run is in.
+	for n := 0; n == 0 || s.shard(retired) != sh; n++ {
+		retired.ID = journal.RetiredID(run, n)
+	}
+	var live []bool
+	err := s.readIn(ctx, sh, in, func(ctx context.Context, q *db.Queries) (err error) {
+		live, err = q.RetireRun(ctx, db.RetireRunParams{NewID: retired.ID, ID: run.ID, Workflow: run.Workflow, Uid: uuid(run.UID)})
+		return err
+	})
+	return err == nil && !live[0], err
+}
+
+// Atomically implements [journal.Directory].
+func (s *Store) Atomically(ctx context.Context, f func(journal.Tx) error) error {
+	return s.transact(ctx, func(tx pgx.Tx) error { return f(tx) })
+}
+
+func (s *Store) transact(ctx context.Context, f func(pgx.Tx) error) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	// If this process freezes, Postgres frees the transaction's locks.
+	begin := fmt.Sprintf("BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = %s", millis(callTimeout/3))
+	return explain(pgx.BeginTxFunc(ctx, s.reads, pgx.TxOptions{BeginQuery: begin}, f))
+}

@@ -1,0 +1,259 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/sagagen/sagagen/runtime/internal/history"
+	"github.com/sagagen/sagagen/runtime/internal/journal"
+	"github.com/sagagen/sagagen/runtime/internal/queue"
+	"github.com/sagagen/sagagen/runtime/internal/store/db"
+)
+
+func only(requests []*request, keep func(*request) bool) (kept []*request) {
+	for _, r := range requests {
+		if keep(r) {
+			kept = append(kept, r)
+		}
+	}
+	return kept
+}
+
+func hasTicket(r *request) bool { return r.start.Ticket != nil }
+func isQueued(r *request) bool  { return r.write.Summary.Flags&journal.Queued != 0 }
+
+func ticketUUID(t queue.Ticket) pgtype.UUID { return uuid(t.UID) }
+func ticketKey(t queue.Ticket) string       { return t.Key }
+
+func addTickets(requests []*request) call {
+	tickets := column(requests, func(r *request) queue.Ticket { return *r.start.Ticket })
+	p := db.AddTicketsParams{Uid: column(tickets, ticketUUID), Key: column(tickets, ticketKey),
+		Due:      column(tickets, func(t queue.Ticket) pgtype.Timestamptz { return stamp(t.Due) }),
+		Priority: column(tickets, func(t queue.Ticket) int32 { return int32(t.Priority) }),
+		Queue:    column(tickets, func(t queue.Ticket) string { return t.Queue })}
+	return query(nil, (*db.Queries).AddTickets, p)
+}
+
+func endTickets(requests []*request) call {
+	return query(nil, (*db.Queries).EndTickets, column(requests, writeUUID))
+}
+
+// query returns the call that runs a generated query and adds its rows to rows, if that is not nil.
+func query[P, R any](rows *[]R, run func(*db.Queries, context.Context, P) ([]R, error), params P) call {
+	return func(ctx context.Context, q *db.Queries) error {
+		got, err := run(q, ctx, params)
+		if rows != nil {
+			*rows = append(*rows, got...)
+		}
+		return err
+	}
+}
+
+// pass is one round of admissions. It holds the lock on all queues, so limits hold across workers.
+type pass struct {
+	*Store
+	ctx    context.Context
+	tx     pgx.Tx
+	queues []queue.Queue
+	next   history.Time
+	woken  map[*shard][]*request
+}
+
+// Admit lets the queued runs begin that their limits and keys allow, by sending
+// each the given mail. It returns when another pass is worth making unasked.
+func (s *Store) Admit(ctx context.Context, mail []byte) (history.Time, error) {
+	p := &pass{Store: s, ctx: ctx, next: history.Never, woken: map[*shard][]*request{}}
+	err := s.transact(ctx, func(tx pgx.Tx) error {
+		p.tx = tx
+		return p.run(mail)
+	})
+	if err != nil {
+		return history.Never, err
+	}
+	for sh, requests := range p.woken {
+		for _, r := range requests {
+			if r.leased {
+				s.hintMail(r.uid)
+			} else {
+				s.hintDue(sh, r.workflow, 0)
+			}
+		}
+	}
+	return p.next, nil
+}
+
+func (p *pass) on(sh *shard, calls ...call) error {
+	return p.send(p.ctx, p.tx, sh.schema, "0", calls...)
+}
+
+func (p *pass) everywhere(calls ...call) error {
+	for _, sh := range p.shards {
+		if err := p.on(sh, calls...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func listQueues(queues *[]queue.Queue) call {
+	return func(ctx context.Context, q *db.Queries) error {
+		rows, err := q.Queues(ctx)
+		*queues = []queue.Queue{{}}
+		for _, r := range rows {
+			l := queue.Queue{Name: r.Name, Concurrency: int(r.Concurrency), Rate: int(r.Rate), Per: time.Duration(r.PerMicros) * time.Microsecond}
+			err = errors.Join(err, json.Unmarshal([]byte(r.Recent), &l.Recent))
+			*queues = append(*queues, l)
+		}
+		return err
+	}
+}
+
+func countTickets(rows *[]db.CountTicketsRow, state string, queues []queue.Queue, most func(queue.Queue) int32) call {
+	return query(rows, (*db.Queries).CountTickets, db.CountTicketsParams{State: state,
+		Queue: column(queues, func(q queue.Queue) string { return q.Name }), Most: column(queues, most)})
+}
+
+func total(rows []db.CountTicketsRow) map[string]int {
+	counts := map[string]int{}
+	for _, r := range rows {
+		counts[r.Queue] += int(r.Tickets)
+	}
+	return counts
+}
+
+func (p *pass) run(mail []byte) error {
+	if err := p.on(p.shards[0], query(nil, (*db.Queries).LockQueues, p.Schema), listQueues(&p.queues)); err != nil {
+		return err
+	}
+	var freed []string
+	var admitted []db.CountTicketsRow
+	err := p.everywhere(
+		query(&freed, func(q *db.Queries, ctx context.Context, _ struct{}) ([]string, error) {
+			return q.DeleteEndedTickets(ctx)
+		}, struct{}{}),
+		countTickets(&admitted, "admitted", p.queues, func(q queue.Queue) int32 { return int32(q.Concurrency) }))
+	if err != nil {
+		return err
+	}
+
+	now, running, room := p.Now(), total(admitted), map[string]int{}
+	scan := db.DueTicketsParams{Now: stamp(now)}
+	for i := range p.queues {
+		q := &p.queues[i]
+		var more history.Time
+		room[q.Name], more = q.Room(running[q.Name], now)
+		if p.next = min(p.next, more); room[q.Name] > 0 {
+			// A few more than there is room for, since some may wait for their keys.
+			scan.Queue, scan.Most = append(scan.Queue, q.Name), append(scan.Most, int32(room[q.Name]+32))
+		}
+	}
+	var due []queue.Ticket
+	home := map[history.UID]*shard{}
+	for _, sh := range p.shards {
+		var rows []db.DueTicketsRow
+		if err := p.on(sh, query(nil, (*db.Queries).UnblockTickets, named(freed)), query(&rows, (*db.Queries).DueTickets, scan)); err != nil {
+			return err
+		}
+		for _, r := range rows {
+			due = append(due, queue.Ticket{UID: r.Uid.Bytes, Queue: r.Queue, Key: r.Key, Priority: int(r.Priority), Due: timeOf(r.Due, 0)})
+			home[r.Uid.Bytes] = sh
+		}
+	}
+	held := map[string]bool{}
+	if keys := named(column(due, ticketKey)); len(keys) > 0 {
+		var rows []string
+		if err := p.everywhere(query(&rows, (*db.Queries).HeldKeys, keys)); err != nil {
+			return err
+		}
+		for _, key := range rows {
+			held[key] = true
+		}
+	}
+	admit, block := queue.Choose(due, room, held)
+	if len(admit) >= queue.Batch || len(block) > 0 {
+		p.next = now // There may be more behind them.
+	}
+	return p.apply(admit, block, home, mail)
+}
+
+// named returns the keys that are not empty.
+func named(keys []string) []string {
+	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return key == "" })
+}
+
+func (p *pass) apply(admit, block []queue.Ticket, home map[history.UID]*shard, mail []byte) error {
+	counts := map[string]int{}
+	for _, sh := range p.shards {
+		elsewhere := func(t queue.Ticket) bool { return home[t.UID] != sh }
+		admit, block := slices.DeleteFunc(slices.Clone(admit), elsewhere), slices.DeleteFunc(slices.Clone(block), elsewhere)
+		if len(admit)+len(block) == 0 {
+			continue
+		}
+		requests := column(admit, func(t queue.Ticket) *request {
+			return &request{mail: &journal.Mail{Ref: journal.Ref{UID: t.UID}, Key: "queue", Data: mail}}
+		})
+		if err := p.on(sh, sendMail(requests)); err != nil {
+			return err
+		}
+		var told []pgtype.UUID
+		for i, r := range requests {
+			if !r.ok { // Its row is busy, or it has just ended.
+				p.next = min(p.next, p.Now().Add(25*time.Millisecond))
+				continue
+			}
+			told, p.woken[sh] = append(told, uuid(r.uid)), append(p.woken[sh], r)
+			counts[admit[i].Queue]++
+		}
+		err := p.on(sh, query(nil, (*db.Queries).MoveTickets, db.MoveTicketsParams{State: "admitted", Uid: told}),
+			query(nil, (*db.Queries).MoveTickets, db.MoveTicketsParams{State: "blocked", Uid: column(block, ticketUUID)}))
+		if err != nil {
+			return err
+		}
+	}
+	var calls []call
+	for _, q := range p.queues {
+		if now := p.Now(); q.Rate > 0 && counts[q.Name] > 0 {
+			q.Count(counts[q.Name], now)
+			_, more := q.Room(0, now)
+			p.next = min(p.next, more)
+			recent, _ := json.Marshal(q.Recent) // Numbers always encode.
+			calls = append(calls, query(nil, (*db.Queries).SetRecent, db.SetRecentParams{Name: q.Name, Recent: string(recent)}))
+		}
+	}
+	if len(calls) == 0 {
+		return nil
+	}
+	return p.on(p.shards[0], calls...)
+}
+
+// Load is a queue with the number of runs in it, each counted up to a limit.
+type Load struct {
+	queue.Queue
+	Waiting, Running int
+}
+
+// Queues returns the declared queues, after the one with no name.
+func (s *Store) Queues(ctx context.Context, most int) ([]Load, error) {
+	var queues []queue.Queue
+	if err := s.read(ctx, s.shards[0], listQueues(&queues)); err != nil {
+		return nil, err
+	}
+	var waiting, running []db.CountTicketsRow
+	limit := func(queue.Queue) int32 { return int32(most) }
+	for _, sh := range s.shards {
+		// Not through read: a repeat would add its rows twice.
+		err := s.send(ctx, s.reads, sh.schema, "0", countTickets(&waiting, "waiting", queues, limit),
+			countTickets(&waiting, "blocked", queues, limit), countTickets(&running, "admitted", queues, limit))
+		if err != nil {
+			return nil, explain(err)
+		}
+	}
+	w, r := total(waiting), total(running)
+	return column(queues, func(q queue.Queue) Load { return Load{q, min(w[q.Name], most), min(r[q.Name], most)} }), nil
+}
