@@ -36,10 +36,11 @@ func Graph(ctx context.Context, opts Options, workflow string, format Format) ([
 		if !pkg.Target || pkg.IllTyped {
 			continue
 		}
+		program := pkg.Program()
 		for _, w := range pkg.Workflows {
 			names = append(names, w.Name)
 			if workflow == "" || workflow == w.Name || workflow == w.Object.Name() {
-				chosen = append(chosen, graph.Workflow{Workflow: w, Outline: w.Flow(p.report).Outline})
+				chosen = append(chosen, graph.Workflow{Workflow: w, Outline: w.Flow(program, p.report).Outline})
 			}
 		}
 	}

@@ -17,10 +17,11 @@ import (
 func Build(p *model.Package, report *diag.List) *Lock {
 	l, before, users := newLock(), len(report.Items), p.Closure()
 	s := &shaper{lock: l, home: p.Path, names: map[string]shape{}, isUser: func(path string) bool { return users[path] != nil }}
+	program := p.Program()
 	// The order decides which of two types of one name gets a suffix, so it
 	// must not follow the source.
 	for _, w := range slices.SortedFunc(slices.Values(p.Workflows), func(a, b *model.Workflow) int { return cmp.Compare(a.Name, b.Name) }) {
-		l.workflows[w.Name] = s.workflow(w, report)
+		l.workflows[w.Name] = s.workflow(w, w.Flow(program, report), report)
 	}
 	if len(p.Workflows) > 0 {
 		errs := errorsOf(p)
@@ -34,8 +35,8 @@ func Build(p *model.Package, report *diag.List) *Lock {
 	return l
 }
 
-func (s *shaper) workflow(m *model.Workflow, report *diag.List) *workflow {
-	w, f := newWorkflow(), m.Flow(report)
+func (s *shaper) workflow(m *model.Workflow, f *flow.Flow, report *diag.List) *workflow {
+	w := newWorkflow()
 	w.signature, w.outline = *s.signature(&m.Func), f.Outline
 	w.version, w.oldest = max(m.Directive.Version, 1), max(m.Directive.Oldest, 1)
 	for _, signal := range m.Signals {

@@ -23,15 +23,20 @@ func (p *Package) Closure() map[string]*Package {
 	return all
 }
 
-// Flow follows the code of a workflow whose package is well typed.
-func (w *Workflow) Flow(report *diag.List) *flow.Flow {
-	users := w.Package.Closure()
-	f := flow.NewProgram(func(path string) *flow.Package {
+// Program is the code that the workflows of a well-typed package can reach.
+func (p *Package) Program() *flow.Program {
+	users := p.Closure()
+	return flow.NewProgram(func(path string) *flow.Package {
 		if p := users[path]; p != nil {
 			return &flow.Package{Types: p.Types, Files: p.Files, Info: p.Info}
 		}
 		return nil
-	}).Extract(w.Object.(*types.Func))
+	})
+}
+
+// Flow follows a workflow through its package's Program.
+func (w *Workflow) Flow(program *flow.Program, report *diag.List) *flow.Flow {
+	f := program.Extract(w.Object.(*types.Func))
 	if f.TooLarge {
 		report.Add(w.Pos, fmt.Sprintf("%v is too large to follow: it runs over %d statements once each helper is counted at each call", &w.Decl, flow.MaxWork),
 			"move part of it into a child workflow")
