@@ -71,7 +71,7 @@ func (r *run) startTasks() {
 		r.slot(op).ready = false
 		r.decide(op)
 	}
-	r.starting = false
+	r.starting, r.newlyReady = false, false
 	if r.ready == nil {
 		r.ready = ready[:0]
 	}

@@ -34,6 +34,7 @@ type run struct {
 
 	children   int            // That are not settled.
 	starting   bool           // Tasks may start.
+	newlyReady bool           // Something has become ready since they last could.
 	draining   bool           // No attempt may start any more.
 	mustCheck  bool           // A wait cannot time out before the inbox is checked.
 	wantsPivot bool           // A pivot is held until the parent knows of it.
@@ -212,7 +213,7 @@ func (r *run) watch(op, other *history.Op) {
 // later has op decided again each time tasks may start.
 func (r *run) later(op *history.Op) {
 	if s := r.slot(op); !s.ready {
-		s.ready = true
+		s.ready, r.newlyReady = true, true
 		r.ready = append(r.ready, op)
 	}
 }

@@ -171,7 +171,7 @@ func (s *Session) Drain() {
 // Wake returns when Turn has work to do if nothing else happens.
 func (s *Session) Wake() history.Time {
 	r := s.run
-	if len(r.pending) > 0 || len(r.dirty) > 0 || r.mustCheck || s.poked {
+	if len(r.pending) > 0 || len(r.dirty) > 0 || r.newlyReady || r.mustCheck || s.poked {
 		return r.now
 	}
 	return min(r.nextTimer(), s.parkAt)
