@@ -3,6 +3,7 @@ package annotations
 import (
 	"errors"
 	"fmt"
+	goparser "go/parser"
 	"go/token"
 	"slices"
 	"strconv"
@@ -17,18 +18,20 @@ const MaxName = 200
 
 // form is the grammar of one kind of directive.
 type form struct {
-	kind    Kind
-	target  string // what the words before the options name, if anything
-	many    bool   // whether there may be more than one target
-	options []option
+	kind     Kind
+	target   string // what the words before the options name, if anything
+	many     bool   // whether there may be more than one target
+	optional bool   // whether there may be none
+	options  []option
 }
 
 // option is a word, a key=value pair, or both when flag and value are both set.
 type option struct {
-	key     string
-	example string
-	flag    func(*Directive)
-	value   func(*Directive, string) error
+	key      string
+	example  string
+	required bool
+	flag     func(*Directive)
+	value    func(*Directive, string) error
 }
 
 var forms = []form{
@@ -36,16 +39,32 @@ var forms = []form{
 	{kind: Step, options: slices.Concat(stepOptions, retryOptions, nameOptions)},
 	{kind: Compensate, target: "step", options: slices.Concat(compensateOptions, retryOptions, nameOptions)},
 	{kind: Probe, target: "step", options: slices.Concat(retryOptions, nameOptions)},
-	{kind: Signal, target: "workflow", many: true, options: nameOptions},
+	{kind: Signal, target: "workflow", many: true, options: slices.Concat(signalOptions, nameOptions)},
 	{kind: State, target: "workflow", options: nameOptions},
 	{kind: Rejection, options: nameOptions},
 	{kind: Error, options: nameOptions},
+	{kind: Queue, target: "workflow", many: true, optional: true, options: queueOptions},
+	{kind: Schedule, options: scheduleOptions},
+	{kind: Event, options: nameOptions},
+	{kind: Subscribe},
+	{kind: Progress, target: "step", many: true, options: []option{asOption}},
 	{kind: Ignore},
 }
 
 var nameOptions = []option{
 	{key: "name", example: "book-trip", value: func(d *Directive, s string) error { return storedName(&d.Name, s) }},
-	{key: "as", example: "Booking", value: func(d *Directive, s string) error { return identifier(&d.As, s) }},
+	asOption,
+}
+
+var asOption = option{key: "as", example: "Booking", value: func(d *Directive, s string) error { return identifier(&d.As, s) }}
+
+var signalOptions = []option{
+	{key: "reply", example: "Quote", value: func(d *Directive, s string) error { return expression(&d.Reply, s) }},
+}
+
+var queueOptions = []option{
+	{key: "concurrency", example: "10", value: func(d *Directive, s string) error { return count(&d.Concurrency, s) }},
+	{key: "rate", example: "100/1m", value: rate},
 }
 
 var workflowOptions = []option{
@@ -82,6 +101,7 @@ var retryOptions = []option{
 	{key: "backoff", example: "500ms", value: func(d *Directive, s string) error { return positive(&d.Retry.Backoff, s) }},
 	{key: "max-backoff", example: "5m", value: func(d *Directive, s string) error { return positive(&d.Retry.MaxBackoff, s) }},
 	{key: "attempts", example: "5", value: func(d *Directive, s string) error { return attempts(&d.Retry.Attempts, s) }},
+	{key: "retry-for", example: "1h", value: func(d *Directive, s string) error { return positive(&d.Retry.For, s) }},
 }
 
 // contradictions lists the pairs of options that cannot both hold, with the reason.
@@ -168,6 +188,35 @@ func either(dst *bool, s, off, on string) error {
 	return nil
 }
 
+func among(dst *string, s string, choices ...string) error {
+	if !slices.Contains(choices, s) {
+		return errors.New("is not one of " + strings.Join(choices, ", "))
+	}
+	*dst = s
+	return nil
+}
+
+// rate reads 100/1m, or 100/m.
+func rate(d *Directive, s string) error {
+	n, per, _ := strings.Cut(s, "/")
+	if strings.IndexFunc(per, unicode.IsLetter) == 0 {
+		per = "1" + per
+	}
+	if positive(&d.Per, per) != nil || count(&d.Rate, n) != nil {
+		d.Per = 0
+		return errors.New("is not a count and a duration, both above zero, with a slash between")
+	}
+	return nil
+}
+
+func expression(dst *string, s string) error {
+	if _, err := goparser.ParseExpr(s); err != nil || printable(s) != nil {
+		return errors.New("is not a Go type; quote one that has a space or a comma")
+	}
+	*dst = s
+	return nil
+}
+
 func identifier(dst *string, s string) error {
 	if !token.IsIdentifier(s) || s == "_" {
 		return errors.New("is not a Go identifier")
@@ -177,14 +226,29 @@ func identifier(dst *string, s string) error {
 }
 
 func storedName(dst *string, s string) error {
+	if err := CheckName(s); err != nil {
+		return err
+	}
+	*dst = s
+	return nil
+}
+
+// CheckName says why s cannot be a stored name, in words that can follow it in a sentence.
+func CheckName(s string) error {
 	switch {
+	case s == "":
+		return errors.New("is empty")
 	case len(s) > MaxName:
 		return fmt.Errorf("is longer than %d bytes", MaxName)
-	case !utf8.ValidString(s) || strings.ContainsFunc(s, func(r rune) bool { return !unicode.IsPrint(r) }):
-		return errors.New("has a character that cannot be printed")
 	case strings.TrimSpace(s) != s:
 		return errors.New("begins or ends with a space")
 	}
-	*dst = s
+	return printable(s)
+}
+
+func printable(s string) error {
+	if !utf8.ValidString(s) || strings.ContainsFunc(s, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return errors.New("has a character that cannot be printed")
+	}
 	return nil
 }

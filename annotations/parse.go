@@ -41,7 +41,7 @@ func Parse(comment string) (*Directive, []Problem) {
 	if want := Prefix + string(p.kind); m[0] != want {
 		// A sentence that happens to begin "saga: step" is not a near miss.
 		sentence := !strings.HasSuffix(lead, ":")
-		if !meant && (p.strays > 1 || sentence && (p.strays > 0 || p.kind == Ignore)) {
+		if !meant && (p.strays > 1 || sentence && (p.strays > 0 || p.kind == Ignore || p.many && len(p.d.Targets) > 2)) {
 			return nil, nil
 		}
 		p.problems = slices.Insert(p.problems, 0, Problem{0, show(m[0]) + " is an ordinary comment, not a directive", "write " + want + ", in lower case and with no space"})
@@ -84,15 +84,21 @@ func (p *parser) arguments(text string, base int) {
 		i := slices.IndexFunc(p.options, func(o option) bool { return o.key == w.key })
 		switch {
 		// The first word is the target even when it is spelled like an option: a step may be called before.
-		case p.target != "" && !w.pair && (len(p.d.Targets) == 0 || p.many && i < 0):
+		case p.target != "" && !w.pair && (len(p.d.Targets) == 0 && !p.optional || p.many && i < 0):
 			p.addTarget(w)
 		case i >= 0:
 			p.setOption(p.options[i], w)
+		case !w.pair && p.d.Has("cron") && p.d.Schedule.Cron == "": // the rest of a schedule that lacks its quotes
 		default:
 			p.unknown(w)
 		}
 	}
-	if p.target != "" && len(p.d.Targets) == 0 {
+	for _, o := range p.options {
+		if o.required && !p.d.Has(o.key) && p.strays == 0 {
+			p.fail(0, fmt.Sprintf("for example, %s=%s", o.key, o.example), "%s%s needs %s=", Prefix, p.kind, o.key)
+		}
+	}
+	if p.target != "" && !p.optional && len(p.d.Targets) == 0 {
 		p.fail(0, fmt.Sprintf("write %s%s and then the %s's Go name", Prefix, p.kind, p.target), "%s%s names no %s", Prefix, p.kind, p.target)
 	}
 	p.problems = append(p.problems, conflicts(p.d, p.at)...)
@@ -144,7 +150,11 @@ func (p *parser) unknown(w word) {
 	for _, o := range p.options {
 		keys = append(keys, o.key)
 	}
-	p.fail(w.offset, suggest(w.key, keys, "its options are "), "%s%s has no option %s", Prefix, p.kind, show(w.key))
+	fix := "remove it: this directive has no options"
+	if len(keys) > 0 {
+		fix = suggest(w.key, keys, "its options are ")
+	}
+	p.fail(w.offset, fix, "%s%s has no option %s", Prefix, p.kind, show(w.key))
 }
 
 // word is a bare word, or a key=value pair whose value may be quoted.

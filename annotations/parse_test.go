@@ -29,12 +29,19 @@ var valid = []struct {
 	}},
 	{"//saga:probe Bank.Charge", annotations.Directive{Kind: annotations.Probe, Targets: []string{"Bank.Charge"}}},
 	{"//saga:signal A, Ünï as=Go", annotations.Directive{Kind: annotations.Signal, Targets: []string{"A", "Ünï"}, Given: []string{"as"}, As: "Go"}},
+	{"//saga:queue rate=5/s A concurrency=2", annotations.Directive{
+		Kind: annotations.Queue, Targets: []string{"A"}, Given: []string{"rate", "concurrency"}, Concurrency: 2, Rate: 5, Per: time.Second,
+	}},
+	{`//saga:schedule cron=" 0,30  9 * * MON-FRI" zone=Asia/Tokyo`, annotations.Directive{
+		Kind: annotations.Schedule, Given: []string{"cron", "zone"}, Schedule: annotations.Timetable{Cron: "0,30 9 * * MON-FRI", Zone: "Asia/Tokyo"},
+	}},
+	{`//saga:signal A reply="Pair[K, V]"`, annotations.Directive{Kind: annotations.Signal, Targets: []string{"A"}, Given: []string{"reply"}, Reply: "Pair[K, V]"}},
 	{"//saga:ignore  only logged, a=b ", annotations.Directive{Kind: annotations.Ignore, Reason: "only logged, a=b"}},
 }
 
 var prose = []string{
 	"", "//", "// a saga: step one", "// saga: the story so far", "// Saga: step by step it unwinds",
-	"// saga: ignore this", "// Saga: error handling", "//\t//saga:step", "//go:generate go tool sagagen", "/* saga */",
+	"// saga: ignore this", "// Saga: error handling", "// saga: progress is kept in rows", "// saga: event handling", "//\t//saga:step", "//go:generate go tool sagagen", "/* saga */",
 }
 
 var faulty = []struct {
@@ -58,6 +65,21 @@ var faulty = []struct {
 	{"//saga:step attempts=99999999999", "not a whole number", 12},
 	{"//saga:state A B", `no option "B"`, 15},
 	{"//saga:workflow version=x oldest=2", "not a whole number", 16},
+	{"//saga:queue concurrency", "needs a value", 13},
+	{"//saga:queue rate=1/0s", "both above zero", 13},
+	{"//saga:queue rate=0/1s", "both above zero", 13},
+	{"//saga:schedule", "needs cron=", 0},
+	{"//saga:schedule corn=@daily", `no option "corn"`, 16},
+	{"//saga:schedule cron=0 9 * * MON", "not a cron schedule", 16},
+	{`//saga:schedule cron="0 0 9 * * *"`, "exactly 5 fields", 16},
+	{`//saga:schedule cron=" "`, "not a cron schedule", 16},
+	{`//saga:schedule cron="\x1b * * * *"`, "cannot be printed", 16},
+	{`//saga:schedule cron="TZ=UTC"`, "belongs in zone=", 16},
+	{`//saga:schedule cron="CRON_TZ=UTC 0 9 * * *"`, "belongs in zone=", 16},
+	{`//saga:schedule cron="0 0 31 4,6 *"`, "never fires", 16},
+	{`//saga:schedule cron=", * * * *"`, "never fires", 16},
+	{`//saga:schedule cron="@every 1500ms"`, "whole seconds", 16},
+	{`//saga:schedule cron="@every -1s"`, "whole seconds", 16},
 	{"//saga:step \x1b[2J", `no option "\x1b[2J"`, 12},
 }
 

@@ -136,6 +136,16 @@ func AwaitApproval(ctx saga.Context, timeout time.Duration) (Approval, error) {
 	return bind.Await[Approval](ctx, "Approval", timeout)
 }
 
+// WithApproval makes a start deliver v, to the new run or to the one that has the id already.
+func WithApproval(v Approval) engine.Option {
+	return bind.WithSignal("Approval", &v, "BookBusinessTrip")
+}
+
+// SignalBookBusinessTripApproval sends v from a workflow to a run of BookBusinessTrip.
+func SignalBookBusinessTripApproval(ctx saga.Context, id string, v Approval) error {
+	return bind.Signal(ctx, "BookBusinessTrip", id, "Approval", &v)
+}
+
 // BookFlightStep runs BookFlight as a step of a workflow.
 // CancelFlight undoes it if the workflow fails.
 func BookFlightStep(ctx saga.Context, trip Trip) (Flight, error) {
@@ -176,6 +186,9 @@ func RegisterSagas(c engine.Client, providers *Providers) error {
 		bind.Workflow[Trip, Itinerary]{
 			Name:     "BookBusinessTrip",
 			Deadline: 48 * time.Hour,
+			Signals: []bind.SignalType{
+				bind.SignalOf[Approval]("Approval"),
+			},
 			Steps: []bind.Ref{
 				{Package: "github.com/sagagen/sagagen/examples/booking/booking", Name: "BookFlight"},
 				{Package: "github.com/sagagen/sagagen/examples/booking/booking", Name: "BookHotel"},

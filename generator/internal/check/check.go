@@ -41,10 +41,12 @@ func (c *Checker) Package(p *model.Package, report *diag.List) {
 	}
 	ps := &pass{Checker: c, pkg: p, report: report, declared: map[any]*model.Error{}}
 	ps.stored = &storedTypes{pass: ps}
+	ps.stored.secrets = &secretTags{storedTypes: ps.stored}
 	ps.linkImports()
 	ps.stored.declarations()
 	for _, s := range p.Steps {
 		ps.classified(s)
+		ps.ownProgress(s)
 	}
 	for _, w := range p.Workflows {
 		ps.workflow(w)

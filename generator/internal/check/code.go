@@ -195,10 +195,20 @@ func (s summarizer) call(call *ast.CallExpr) bool {
 		if target := info.TypeOf(call.Args[1]); model.Deref(target) != target {
 			s.errorType(call.Args[1].Pos(), model.Deref(target))
 		}
+	case isRefuse(callee) && len(call.Args) > 0:
+		if given := call.Args[len(call.Args)-1]; !isSentinel(named(info, given)) {
+			s.concreteError(given)
+		}
 	case info.Types[call.Fun].IsType():
 		s.concreteError(call)
 	}
 	return true
+}
+
+// isRefuse reports whether callee is saga.Reply's Refuse, whose error goes to the caller of Ask.
+func isRefuse(callee types.Object) bool {
+	f, ok := callee.(*types.Func)
+	return ok && f.Name() == "Refuse" && f.Signature().Recv() != nil && model.IsNamed(model.Deref(f.Signature().Recv().Type()), load.SagaPath, "Reply")
 }
 
 func (s summarizer) typeSwitch(n *ast.TypeSwitchStmt) {

@@ -16,6 +16,9 @@ func (p *pass) workflow(w *model.Workflow) {
 		switch wrapper := p.wrapper(object); {
 		case wrapper.Step != nil:
 			w.Steps = append(w.Steps, wrapper.Step)
+			if c := wrapper.Step.Compensation; c != nil && c.Workflow != nil {
+				w.Children = append(w.Children, c.Workflow)
+			}
 		case wrapper.Child != nil:
 			w.Children = append(w.Children, wrapper.Child)
 		}
@@ -27,6 +30,7 @@ func (p *pass) workflow(w *model.Workflow) {
 	}
 	slices.SortFunc(w.Steps, func(a, b *model.Step) int { return compareDecls(&a.Decl, &b.Decl) })
 	slices.SortFunc(w.Children, func(a, b *model.Workflow) int { return compareDecls(&a.Decl, &b.Decl) })
+	w.Children = slices.Compact(w.Children)
 	p.keepErrors(w, uses)
 }
 

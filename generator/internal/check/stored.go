@@ -19,6 +19,7 @@ type storedTypes struct {
 	*pass
 	seen     [2]typeutil.Map // named types that need no second look, by addressability
 	reported map[token.Pos]bool
+	secrets  *secretTags
 }
 
 // place is a position within a stored value.
@@ -41,10 +42,10 @@ func (at place) in(step string) place {
 func (s *storedTypes) declarations() {
 	function := func(f *model.Func, params []*types.Var) {
 		for _, v := range params {
-			s.check(v.Pos(), v.Type(), f.String())
+			s.direct(v.Pos(), v.Type(), f.String())
 		}
 		if f.Out != nil {
-			s.check(f.Syntax.Type.Results.List[0].Type.Pos(), f.Out, f.String())
+			s.direct(f.Syntax.Type.Results.List[0].Type.Pos(), f.Out, f.String())
 		}
 	}
 	for _, w := range s.pkg.Workflows {
@@ -56,11 +57,20 @@ func (s *storedTypes) declarations() {
 			function(&step.Compensation.Func, nil)
 		}
 	}
+	declared := func(d *model.Decl) { s.direct(d.Object.Pos(), d.Object.Type(), d.String()) }
 	for _, signal := range s.pkg.Signals {
-		s.check(signal.Object.Pos(), signal.Object.Type(), signal.String())
+		if declared(&signal.Decl); signal.Reply != nil {
+			s.check(signal.Pos, signal.Reply, "the reply to "+signal.String())
+		}
 	}
 	for _, state := range s.pkg.States {
-		s.check(state.Object.Pos(), state.Object.Type(), state.String())
+		declared(&state.Decl)
+	}
+	for _, event := range s.pkg.Events {
+		declared(&event.Decl)
+	}
+	for _, progress := range s.pkg.Progresses {
+		declared(&progress.Decl)
 	}
 	for _, e := range s.pkg.Errors {
 		if e.Type != nil {
@@ -69,7 +79,28 @@ func (s *storedTypes) declarations() {
 	}
 }
 
+// direct checks a type whose values pass through generated code, which boxes a protobuf message.
+func (s *storedTypes) direct(pos token.Pos, t types.Type, owner string) {
+	at := place{owner: owner, path: s.pkg.TypeString(t), pos: pos}
+	switch message := messageLike(t); {
+	case model.IsMessage(t):
+	case message != nil && message == types.Unalias(t):
+		s.refuse(at, "is a protobuf message, which must not be copied", "use a pointer: *"+s.pkg.TypeString(message))
+	default:
+		s.check(pos, t, owner)
+	}
+}
+
+// messageLike returns the struct of a protobuf message, if t is that struct or a pointer to it.
+func messageLike(t types.Type) types.Type {
+	if t = types.Unalias(model.Deref(t)); model.IsMessage(types.NewPointer(t)) {
+		return t
+	}
+	return nil
+}
+
 func (s *storedTypes) check(pos token.Pos, t types.Type, owner string) {
+	s.secrets.walk(t, tagged, nil)
 	s.value(t, place{owner: owner, path: s.pkg.TypeString(model.Deref(t)), pos: pos})
 }
 
@@ -79,6 +110,7 @@ func (s *storedTypes) checkError(e *model.Error, w *model.Workflow) {
 	if !s.editable(e.Object) {
 		at.remedy = "look at this error in the step, and return a //saga:error or //saga:rejection of your own"
 	}
+	s.secrets.walk(e.Type, tagged, nil)
 	s.value(e.Type, at)
 }
 
@@ -136,6 +168,10 @@ func (s *storedTypes) unseen(t types.Type, at place) bool {
 		return s.refuse(at, "is an error value, whose type would be lost", "store its text or a code")
 	case types.IsInterface(t):
 		return s.refuse(at, "is an interface, so its value would come back as another type", "use a concrete type or json.RawMessage")
+	case messageLike(t) != nil:
+		return s.refuseMessage(t, at)
+	case model.Boxed(t) != nil && !model.IsMessage(model.Boxed(t)) && !generic(t):
+		return s.refuse(at, "holds "+s.pkg.TypeString(model.Boxed(t))+", so there is no telling which message to read back", "name one generated message type, or *anypb.Any")
 	}
 	if decided, ok := s.marshalers(t, at); decided {
 		return ok
@@ -167,6 +203,10 @@ func (s *storedTypes) unseen(t types.Type, at place) bool {
 		return s.fields(u, at, map[string]string{}, map[*types.Struct]bool{})
 	}
 	return true
+}
+
+func (s *storedTypes) refuseMessage(t types.Type, at place) bool {
+	return s.refuse(at, "is a protobuf message, which encoding/json does not keep", fmt.Sprintf("use sagaproto.Message[*%s]", s.pkg.TypeString(messageLike(t))))
 }
 
 func isKey(t types.Type) bool {
@@ -203,6 +243,10 @@ func (s *storedTypes) field(field *types.Var, name string, at place, names map[s
 	inner, isStruct := model.Deref(field.Type()).Underlying().(*types.Struct)
 	pointer := model.Deref(field.Type()) != field.Type()
 	switch embedded := field.Embedded() && isStruct; {
+	case embedded && messageLike(field.Type()) != nil:
+		return s.refuseMessage(field.Type(), at)
+	case model.IsNamed(field.Type(), load.ProtobufPrefix+"internal/impl", "MessageState"):
+		return s.refuse(at, "is part of a protobuf message, in a type that lacks the message's methods", "declare the type as an alias of a pointer: type Name = *pb.Message")
 	case !field.Exported() && !s.editable(field) && (!embedded || pointer):
 		return s.refuse(at, "is unexported, so it would be lost", "use a type of your own that holds what you need")
 	case !field.Exported() && !embedded:

@@ -30,48 +30,15 @@ func (c *checker) isIgnored(pos token.Pos) bool {
 	return len(c.ignored) > 0 && c.ignored[c.lineOf(pos)]
 }
 
-// readIgnores finds the lines that //saga:ignore silences: its own if it follows code, or else the next.
 func (c *checker) readIgnores() {
+	faulty := func(pos token.Pos, p annotations.Problem) {
+		c.diagnostics = append(c.diagnostics, Diagnostic{pos, p.Message, p.Fix})
+	}
 	for file := range c.root.Children() {
-		var code map[line]bool
-		for _, group := range file.Node().(*ast.File).Comments {
-			for _, comment := range group.List {
-				if !strings.HasPrefix(comment.Text, annotations.Prefix+string(annotations.Ignore)) {
-					continue
-				}
-				d, problems := annotations.Parse(comment.Text)
-				if d == nil || d.Kind != annotations.Ignore {
-					continue
-				}
-				for _, p := range problems {
-					c.diagnostics = append(c.diagnostics, Diagnostic{comment.Pos() + token.Pos(p.Offset), p.Message, p.Fix})
-				}
-				if len(problems) > 0 {
-					continue
-				}
-				if code == nil {
-					code = c.codeLines(file)
-				}
-				l := c.lineOf(comment.Pos())
-				if !code[l] {
-					l.n++
-				}
-				c.ignored[l] = true
-			}
+		for n := range annotations.IgnoredLines(c.fset, file.Node().(*ast.File), faulty) {
+			c.ignored[line{c.fset.File(file.Node().Pos()), n}] = true
 		}
 	}
-}
-
-func (c *checker) codeLines(file cursor) map[line]bool {
-	lines := map[line]bool{}
-	for cur := range file.Preorder() {
-		switch n := cur.Node().(type) {
-		case *ast.Comment, *ast.CommentGroup:
-		default:
-			lines[c.lineOf(n.Pos())], lines[c.lineOf(n.End()-1)] = true, true
-		}
-	}
-	return lines
 }
 
 // directives returns those of a doc comment. Their faults are the generator's to report.
@@ -106,10 +73,11 @@ func (c *checker) readDirectives() {
 				n := &node{Wraps: c.wrapped(decl)}
 				c.own.Nodes[refOf(fn).Name] = n
 				wrappers[n.Wraps] = fn.Name()
+				isWorkflow := false
 				for _, d := range directives(decl.Doc) {
 					switch stored := cmp.Or(d.Name, fn.Name()); d.Kind {
 					case annotations.Workflow:
-						c.workflows = append(c.workflows, workflow{refOf(fn), stored})
+						c.workflows, isWorkflow = append(c.workflows, workflow{refOf(fn), stored}), true
 					case annotations.Step:
 						n.Effect, steps[n] = "step", stored
 					case annotations.Compensate:
@@ -118,6 +86,9 @@ func (c *checker) readDirectives() {
 						n.Effect, n.Instead = "probe", "the engine asks it when its step is in doubt; to look for yourself, add a readonly step"
 					default:
 					}
+				}
+				if isWorkflow { // even one that compensates a step is workflow code
+					n.Effect = ""
 				}
 			}
 		}
@@ -151,13 +122,19 @@ func (c *checker) wrapped(decl *ast.FuncDecl) (op operation) {
 		if !ok {
 			continue
 		}
-		if fn := c.callee(call); isFunc(fn, bindPath, "Call Child Continue Await SetState") {
-			for _, arg := range call.Args {
-				if v := c.info.Types[arg].Value; v != nil && v.Kind() == constant.String {
-					return operation{fn.Name(), constant.StringVal(v)}
-				}
+		fn := c.callee(call)
+		if !isFunc(fn, bindPath, "Call Child Continue Await AwaitAsk SetState Signal Emit Publish Heartbeat Progress") {
+			continue
+		}
+		if op.Kind = fn.Name(); op.Kind == "AwaitAsk" {
+			op.Kind = opSignal
+		}
+		for _, arg := range call.Args {
+			if v := c.info.Types[arg].Value; v != nil && v.Kind() == constant.String {
+				op.Name = constant.StringVal(v)
 			}
 		}
+		return op
 	}
 	return op
 }

@@ -211,7 +211,7 @@ func isLogging(fn *types.Func) bool {
 
 // isDurable reports whether fn is a function of the saga package that reads or writes the history.
 func isDurable(fn *types.Func) bool {
-	return isFunc(fn, sagaPath, "Sleep Now Record Scope Go First Commit Escalate Patched Future.Get Future.Cancel")
+	return isFunc(fn, sagaPath, "Sleep Now Record Scope Go First Commit Escalate Patched Future.Get Future.Cancel Reply.Send Reply.Refuse")
 }
 
 // externalRole says what a function whose source is not read does with the value in a slot.

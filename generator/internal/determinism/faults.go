@@ -25,6 +25,9 @@ var (
 	exits      = fault{Does: "ends the worker", Fix: "return an error, or call saga.Escalate(ctx, reason)"}
 	usesEngine = fault{Does: "calls the engine", Fix: "start another workflow with its generated Child function, or move the call into a step"}
 
+	publishes    = fault{Does: "publishes an event as a service does", Fix: "call the event's generated Emit function, which a replay does not repeat"}
+	usesProgress = fault{Does: "uses a step's progress", Fix: "move it into the step; a workflow shows its own progress with a //saga:state"}
+
 	startsGoroutine = fault{Does: "starts a goroutine", Fix: "use saga.Go(ctx, …)"}
 	usesChannel     = fault{Does: "uses a channel", Fix: "use saga.Go(ctx, …) and its future, or a signal"}
 	usesSelect      = fault{Does: "uses select", Fix: "use saga.First(ctx, futures...)"}

@@ -91,11 +91,14 @@ type operation struct{ Kind, Name string }
 
 // The kinds of operation are the names of their functions in the bind package.
 const (
-	opStep     = "Call"
-	opChild    = "Child"
-	opContinue = "Continue"
-	opSignal   = "Await"
-	opState    = "SetState"
+	opStep      = "Call"
+	opChild     = "Child"
+	opContinue  = "Continue"
+	opSignal    = "Await"
+	opState     = "SetState"
+	opPublish   = "Publish"
+	opHeartbeat = "Heartbeat"
+	opResume    = "Progress"
 )
 
 func (o operation) key() string { return o.Kind + " " + o.Name }

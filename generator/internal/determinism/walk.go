@@ -108,6 +108,10 @@ func (w *walk) call(v *visit, it *item, to ref) {
 		w.found(v, it, fault{Does: "calls a " + n.Effect + " directly", Fix: n.Instead}, w.label(to))
 	case n.Wraps == operation{}:
 		w.push(&visit{state{to, recorded, it.Fate == harmless || it.Fate == returned && v.sorted}, v, it})
+	case n.Wraps.Kind == opPublish:
+		w.found(v, it, publishes, w.label(to))
+	case n.Wraps.Kind == opHeartbeat || n.Wraps.Kind == opResume:
+		w.found(v, it, usesProgress, w.label(to))
 	case recorded:
 		w.found(v, it, durableInRecord, w.label(to))
 	default:

@@ -37,10 +37,16 @@ func render(p *model.Package, format bool) ([]byte, error) {
 		e.workflow(w)
 	}
 	for _, s := range p.Signals {
-		e.await(s)
+		e.signal(s)
 	}
 	for _, s := range p.States {
-		e.set(s)
+		e.state(s)
+	}
+	for _, ev := range p.Events {
+		e.event(ev)
+	}
+	for _, progress := range p.Progresses {
+		e.progress(progress)
 	}
 	for _, s := range p.Steps {
 		e.step(s)
@@ -67,9 +73,9 @@ func render(p *model.Package, format bool) ([]byte, error) {
 func (e *emitter) importSignatures() {
 	note := func(f *model.Func) {
 		for _, v := range f.Params {
-			e.typ(v.Type())
+			e.stored(v.Type())
 		}
-		e.resultType(f)
+		e.stored(f.Out)
 	}
 	for _, w := range e.pkg.Workflows {
 		note(&w.Func)
@@ -77,28 +83,51 @@ func (e *emitter) importSignatures() {
 	for _, s := range e.pkg.Steps {
 		note(&s.Func)
 	}
+	for _, s := range e.pkg.Signals {
+		if s.Reply != nil {
+			e.typ(s.Reply)
+		}
+	}
 }
 
 func (e *emitter) packageVar() {
-	var errs, uses []jen.Code
+	var errs, queues, uses []jen.Code
 	for _, list := range [][]*model.Error{e.pkg.Errors, e.pkg.Foreign} {
 		for _, err := range list {
 			errs = append(errs, e.errorEntries(err)...)
 		}
+	}
+	for _, q := range e.pkg.Queues {
+		queues = append(queues, e.queue(q))
 	}
 	for _, used := range e.pkg.Uses {
 		uses = append(uses, e.imports.qualify(used.Path, used.Name, model.PackageName))
 	}
 	var f fields
 	f.add("Path", jen.Lit(e.pkg.Path))
-	if len(errs) > 0 {
-		f.add("Errors", jen.Index().Add(e.bind("Error")).Custom(braces, errs...))
-	}
+	e.list(&f, "Errors", "Error", errs)
+	e.list(&f, "Queues", "Queue", queues)
 	if len(uses) > 0 {
 		f.add("Uses", jen.Index().Op("*").Add(e.bind("Package")).Values(uses...))
 	}
 	e.declare(model.PackageName+" describes this package to the runtime, and to other generated code.",
 		jen.Var().Id(model.PackageName).Op("=").Op("&").Add(e.bind("Package")).Custom(braces, f...))
+}
+
+func (e *emitter) queue(q *model.Queue) jen.Code {
+	var f fields
+	f.add("Name", jen.Lit(q.Name))
+	f.number("Concurrency", q.Directive.Concurrency)
+	f.number("Rate", q.Directive.Rate)
+	e.duration(&f, "Per", q.Directive.Per)
+	var workflows []jen.Code
+	for _, w := range q.Workflows {
+		workflows = append(workflows, jen.Lit(w.Name))
+	}
+	if len(workflows) > 0 {
+		f.add("Workflows", jen.Index().String().Values(workflows...))
+	}
+	return jen.Values(f...)
 }
 
 func (e *emitter) errorEntries(err *model.Error) []jen.Code {

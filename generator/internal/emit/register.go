@@ -64,31 +64,43 @@ func (r registrar) workflow(w *model.Workflow) jen.Code {
 	r.duration(&f, "Deadline", d.Deadline)
 	f.flag("ParallelCompensation", d.ParallelCompensation)
 	f.flag("ContinueOnUndoError", d.ContinueOnUndoError)
-	var steps, children []jen.Code
+	if s := w.Schedule; s != nil {
+		var schedule fields
+		schedule.text("Cron", s.Cron)
+		schedule.text("Zone", s.Zone)
+		schedule.text("Overlap", s.Overlap)
+		schedule.text("Missed", s.Missed)
+		f.add("Schedule", jen.Op("&").Add(r.bind("Schedule")).Values(schedule...))
+	}
+	if w.Event != nil {
+		f.add("Event", r.bind("Ref").Add(ref(&w.Event.Decl)))
+	}
+	var signals, steps, children []jen.Code
+	for _, s := range w.Signals {
+		signals = append(signals, r.bind("SignalOf").Types(r.stored(s.Object.Type())).Call(jen.Lit(s.Name)))
+	}
 	for _, s := range w.Steps {
 		steps = append(steps, ref(&s.Decl))
 	}
 	for _, child := range w.Children {
 		children = append(children, ref(&child.Decl))
 	}
-	if len(steps) > 0 {
-		f.add("Steps", jen.Index().Add(r.bind("Ref")).Custom(braces, steps...))
-	}
-	if len(children) > 0 {
-		f.add("Children", jen.Index().Add(r.bind("Ref")).Custom(braces, children...))
-	}
+	r.list(&f, "Signals", "SignalType", signals)
+	r.list(&f, "Steps", "Ref", steps)
+	r.list(&f, "Children", "Ref", children)
 
 	in, name, args := r.bind("None"), jen.Code(jen.Id("_")), []jen.Code{r.ctx}
 	if len(w.Params) > 0 {
-		in, name, args = r.typ(w.Params[0].Type()), r.in, append(args, r.in)
+		t := w.Params[0].Type()
+		in, name, args = r.stored(t), r.in, append(args, bare(t, r.in))
 	}
-	if len(w.Params) > 0 && w.Out != nil {
+	if len(w.Params) > 0 && w.Out != nil && !model.IsMessage(w.Params[0].Type()) && !model.IsMessage(w.Out) {
 		f.add("Run", jen.Id(w.Object.Name()))
 	} else {
-		f.add("Run", jen.Func().Params(jen.Add(r.ctx, r.saga("Context")), jen.Add(name, in)).Params(r.resultType(&w.Func), jen.Error()).
-			Block(r.returning(&w.Func, jen.Id(w.Object.Name()).Call(args...))))
+		f.add("Run", jen.Func().Params(jen.Add(r.ctx, r.saga("Context")), jen.Add(name, in)).Params(r.stored(w.Out), jen.Error()).
+			Block(r.returning(&w.Func, jen.Id(w.Object.Name()).Call(args...))...))
 	}
-	return r.bind("Workflow").Types(in, r.resultType(&w.Func)).Custom(braces, f...)
+	return r.bind("Workflow").Types(in, r.stored(w.Out)).Custom(braces, f...)
 }
 
 func ref(d *model.Decl) jen.Code {
@@ -100,7 +112,7 @@ func ref(d *model.Decl) jen.Code {
 
 func (r registrar) step(s *model.Step) jen.Code {
 	d := s.Directive
-	out := r.resultType(&s.Func)
+	out := r.stored(s.Out)
 	var f fields
 	f.add("Name", jen.Lit(s.Name))
 	f.flag("Idempotent", d.Idempotent)
@@ -114,7 +126,7 @@ func (r registrar) step(s *model.Step) jen.Code {
 	}
 	r.duration(&f, "Settle", d.Settle)
 	r.attemptFields(&f, &s.Func)
-	f.add("Do", r.closure(out, jen.Error()).Block(r.returning(&s.Func, r.call(&s.Func, s, true, false))))
+	f.add("Do", r.closure(out, jen.Error()).Block(r.returning(&s.Func, r.call(&s.Func, s, true, false))...))
 	if s.Compensation != nil {
 		f.add("Compensation", r.compensation(s.Compensation, s))
 	}
@@ -129,23 +141,38 @@ func (r registrar) compensation(c *model.Compensation, s *model.Step) jen.Code {
 	f.add("Name", jen.Lit(c.Name))
 	f.flag("Before", c.Directive.Before)
 	f.number("Order", c.Directive.Order)
+	if c.Workflow != nil {
+		f.add("Workflow", r.bind(inputSource(c)))
+		return jen.Op("&").Add(r.bind("Compensation")).Values(f...)
+	}
 	r.attemptFields(&f, &c.Func)
 	call := r.call(&c.Func, s, c.TakesArgs, c.TakesResult)
 	body := []jen.Code{jen.Return(jen.Nil(), call)}
 	if c.Out != nil {
-		body = []jen.Code{jen.List(r.out, r.err).Op(":=").Add(call), jen.Return(jen.Op("&").Add(r.out), r.err)}
+		body = []jen.Code{jen.List(r.out, r.err).Op(":=").Add(call), jen.Return(r.pointer(c.Out, r.out), r.err)}
 	}
 	f.add("Do", r.closure(r.any(), jen.Error()).Block(body...))
 	return jen.Op("&").Add(r.bind("Compensation")).Custom(braces, f...)
 }
 
+// inputSource names the constant in bind that says what a compensating workflow is started with.
+func inputSource(c *model.Compensation) string {
+	switch {
+	case c.TakesArgs:
+		return "FromArg"
+	case c.TakesResult:
+		return "FromResult"
+	}
+	return "FromNothing"
+}
+
 func (r registrar) probe(p *model.Probe, s *model.Step) jen.Code {
-	out := r.resultType(&s.Func)
+	out := r.stored(s.Out)
 	var f fields
 	f.add("Name", jen.Lit(p.Name))
 	r.attemptFields(&f, &p.Func)
 	call := r.call(&p.Func, s, len(p.Params) > 0, false)
-	body := []jen.Code{jen.Return(call)}
+	body := r.returnBoxed(p.Out, call, "found", "err")
 	if p.Out == nil {
 		body = []jen.Code{jen.List(r.found, r.err).Op(":=").Add(call), jen.Return(r.none(), r.found, r.err)}
 	}
@@ -169,6 +196,7 @@ func (r registrar) attemptFields(f *fields, fn *model.Func) {
 	r.duration(&retry, "Timeout", options.Timeout)
 	r.duration(&retry, "Backoff", options.Backoff)
 	r.duration(&retry, "MaxBackoff", options.MaxBackoff)
+	r.duration(&retry, "For", options.For)
 	if options.Attempts == annotations.Forever {
 		retry.add("Attempts", r.bind("Forever"))
 	} else {
@@ -191,11 +219,11 @@ func (r registrar) call(f *model.Func, s *model.Step, withArgs, withResult bool)
 	}
 	if withArgs {
 		for i, v := range s.Params {
-			args = append(args, r.bind("Arg").Types(r.typ(v.Type())).Call(r.in, jen.Lit(i)))
+			args = append(args, bare(v.Type(), r.bind("Arg").Types(r.stored(v.Type())).Call(r.in, jen.Lit(i))))
 		}
 	}
 	if withResult {
-		args = append(args, r.bind("Result").Types(r.typ(s.Out)).Call(r.in))
+		args = append(args, bare(s.Out, r.bind("Result").Types(r.stored(s.Out)).Call(r.in)))
 	}
 	if last := len(args) - 1; f.Variadic {
 		args[last] = jen.Add(args[last]).Op("...")
@@ -207,9 +235,9 @@ func (r registrar) call(f *model.Func, s *model.Step, withArgs, withResult bool)
 }
 
 // returning returns a call's value and error, with bind.None for the value when f has none.
-func (r registrar) returning(f *model.Func, call jen.Code) jen.Code {
+func (r registrar) returning(f *model.Func, call jen.Code) []jen.Code {
 	if f.Out == nil {
-		return jen.Return(r.none(), call)
+		return []jen.Code{jen.Return(r.none(), call)}
 	}
-	return jen.Return(call)
+	return r.returnBoxed(f.Out, call, "err")
 }

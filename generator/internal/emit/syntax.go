@@ -8,7 +8,6 @@ import (
 	"github.com/dave/jennifer/jen"
 
 	"github.com/sagagen/sagagen/generator/internal/load"
-	"github.com/sagagen/sagagen/generator/internal/model"
 )
 
 // Lists with one item on each line.
@@ -31,6 +30,19 @@ func (f *fields) flag(name string, on bool) {
 func (f *fields) number(name string, n int) {
 	if n != 0 {
 		f.add(name, jen.Lit(n))
+	}
+}
+
+func (f *fields) text(name, s string) {
+	if s != "" {
+		f.add(name, jen.Lit(s))
+	}
+}
+
+// list adds a slice with one item on each line, unless it is empty.
+func (e *emitter) list(f *fields, name, of string, items []jen.Code) {
+	if len(items) > 0 {
+		f.add(name, jen.Index().Add(e.bind(of)).Custom(braces, items...))
 	}
 }
 
@@ -84,14 +96,6 @@ func (e *emitter) context() *jen.Statement { return e.imports.qualify("context",
 // typ writes a type as the user did: an alias stays an alias.
 func (e *emitter) typ(t types.Type) *jen.Statement {
 	return jen.Id(types.TypeString(t, func(p *types.Package) string { return e.imports.use(p.Path(), p.Name()) }))
-}
-
-// resultType is the function's result type, or bind.None.
-func (e *emitter) resultType(f *model.Func) *jen.Statement {
-	if f.Out == nil {
-		return e.bind("None")
-	}
-	return e.typ(f.Out)
 }
 
 func (e *emitter) none() *jen.Statement { return e.bind("None").Values() }

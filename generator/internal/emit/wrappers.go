@@ -18,7 +18,7 @@ func (e *emitter) params(l *locals, f *model.Func) (decls, pointers []jen.Code) 
 		} else {
 			decls = append(decls, jen.Id(name).Add(e.typ(v.Type())))
 		}
-		pointers = append(pointers, jen.Op("&").Id(name))
+		pointers = append(pointers, e.pointer(v.Type(), jen.Id(name)))
 	}
 	return decls, pointers
 }
@@ -34,9 +34,9 @@ func (e *emitter) input(l *locals, w *model.Workflow) (decl, pointer jen.Code) {
 // forward gives the results and body of a function that returns what a generic
 // function of bind returns, without the value when f has none.
 func (e *emitter) forward(l *locals, f *model.Func, generic string, args ...jen.Code) jen.Code {
-	call := e.bind(generic).Types(e.resultType(f)).Call(args...)
+	call := e.bind(generic).Types(e.stored(f.Out)).Call(args...)
 	if f.Out != nil {
-		return jen.Params(e.resultType(f), jen.Error()).Block(jen.Return(call))
+		return jen.Params(e.typ(f.Out), jen.Error()).Block(l.returnBare(f.Out, call, "err")...)
 	}
 	err := l.name("err")
 	return jen.Error().Block(jen.List(jen.Id("_"), jen.Id(err)).Op(":=").Add(call), jen.Return(jen.Id(err)))
@@ -53,22 +53,6 @@ func (e *emitter) step(s *model.Step) {
 	e.declare(doc, jen.Func().Id(s.StepName()).
 		Params(append([]jen.Code{jen.Add(ctx, e.saga("Context"))}, decls...)...).
 		Add(e.forward(l, &s.Func, "Call", append([]jen.Code{ctx, jen.Id(model.PackageName), jen.Lit(s.Name)}, pointers...)...)))
-}
-
-func (e *emitter) await(s *model.Signal) {
-	l := e.locals()
-	ctx, timeout, t := jen.Id(l.name("ctx")), jen.Id(l.name("timeout")), e.typ(s.Object.Type())
-	e.declare(fmt.Sprintf("%s waits for the run's next %s, or returns saga.ErrTimeout.", s.AwaitName(), s.Object.Name()),
-		jen.Func().Id(s.AwaitName()).Params(jen.Add(ctx, e.saga("Context")), jen.Add(timeout, e.time("Duration"))).Params(t, jen.Error()).Block(
-			jen.Return(e.bind("Await").Types(t).Call(ctx, jen.Lit(s.Name), timeout))))
-}
-
-func (e *emitter) set(s *model.State) {
-	l := e.locals()
-	ctx, v := jen.Id(l.name("ctx")), jen.Id(l.name("v"))
-	e.declare(fmt.Sprintf("%s publishes the run's %s.", s.SetName(), s.Object.Name()),
-		jen.Func().Id(s.SetName()).Params(jen.Add(ctx, e.saga("Context")), jen.Add(v, e.typ(s.Object.Type()))).Block(
-			e.bind("SetState").Call(ctx, jen.Lit(s.Name), jen.Op("&").Add(v))))
 }
 
 func (e *emitter) workflow(w *model.Workflow) {
@@ -122,14 +106,20 @@ func (e *emitter) handle(w *model.Workflow) {
 	method("Describe", "tells what the run has done and what it owes.",
 		jen.Params(context).Params(e.engine("Run"), jen.Error()).Block(jen.Return(run().Dot("Describe").Call(ctx))))
 	for _, s := range w.Signals {
+		params := jen.Params(context, jen.Add(v, e.typ(s.Object.Type())), jen.Add(opts).Op("...").Add(e.engine("Option")))
+		pointer := e.pointer(s.Object.Type(), v)
 		method(s.SendName(), fmt.Sprintf("delivers a signal, which the run takes with %s.", s.AwaitName()),
-			jen.Params(context, jen.Add(v, e.typ(s.Object.Type())), jen.Add(opts).Op("...").Add(e.engine("Option"))).Error().Block(
-				jen.Return(run().Dot("Send").Call(ctx, jen.Lit(s.Name), jen.Op("&").Add(v), opts))))
+			jen.Add(params).Error().Block(jen.Return(run().Dot("Send").Call(ctx, jen.Lit(s.Name), pointer, opts))))
+		if s.Reply != nil {
+			method(s.AskName(), "delivers a signal, and waits for the run's reply or refusal.",
+				jen.Add(params).Params(e.typ(s.Reply), jen.Error()).Block(
+					jen.Return(e.bind("Ask").Types(e.typ(s.Reply)).Call(ctx, run(), jen.Lit(s.Name), pointer, opts))))
+		}
 	}
 	for _, s := range w.States {
-		t := e.typ(s.Object.Type())
+		t := s.Object.Type()
 		method(s.ReadName(), fmt.Sprintf("returns what the run last published with %s.", s.SetName()),
-			jen.Params(context).Params(t, jen.Error()).Block(jen.Return(e.bind("ReadState").Types(t).Call(ctx, run(), jen.Lit(s.Name)))))
+			jen.Params(context).Params(e.typ(t), jen.Error()).Block(l.returnBare(t, e.bind("ReadState").Types(e.stored(t)).Call(ctx, run(), jen.Lit(s.Name)), "err")...))
 	}
 }
 

@@ -34,6 +34,13 @@ const (
 	SagaPath      = runtimePrefix + "saga"
 	EnginePath    = runtimePrefix + "engine"
 	BindPath      = runtimePrefix + "bind"
+	ProtoPath     = runtimePrefix + "sagaproto"
+)
+
+// The import paths by which protobuf messages are known.
+const (
+	ProtobufPrefix   = "google.golang.org/protobuf/"
+	ProtoreflectPath = ProtobufPrefix + "reflect/protoreflect"
 )
 
 // Config says which packages to load.

@@ -23,6 +23,9 @@ func (prog *Program) findExports(ctx context.Context, c Config) error {
 	for _, path := range []string{BindPath, SagaPath, EnginePath, "context", "time"} {
 		prog.exports[path] = nil
 	}
+	if prog.graph.packages[ProtoreflectPath] != nil {
+		prog.exports[ProtoPath] = nil
+	}
 	all, err := c.list(ctx, slices.Sorted(maps.Keys(prog.exports)), "-export", "-json="+exportFields)
 	if err != nil {
 		return err

@@ -1,5 +1,5 @@
 // Package model turns a package's directives and signatures into workflows,
-// steps, signals, states and errors, and reports those that do not fit together.
+// steps, signals and the rest, and reports those that do not fit together.
 // It does not look inside function bodies.
 package model
 
@@ -18,14 +18,17 @@ type Package struct {
 	*load.Package
 	Deps []*Package // the models of Imports
 
-	Workflows []*Workflow
-	Steps     []*Step
-	Signals   []*Signal
-	States    []*State
-	Errors    []*Error
-	Receivers []*Receiver // in order of type name
+	Workflows  []*Workflow
+	Steps      []*Step
+	Signals    []*Signal
+	States     []*State
+	Events     []*Event
+	Progresses []*Progress
+	Queues     []*Queue
+	Errors     []*Error
+	Receivers  []*Receiver // in order of type name
 
-	// Wrappers tells what each generated function that workflows call stands for.
+	// Wrappers tells what each generated function that workflows or steps call stands for.
 	Wrappers map[types.Object]Wrapper
 	// Withheld holds the names that would be generated but for a reported problem.
 	Withheld map[string]bool
@@ -40,11 +43,13 @@ type Package struct {
 	// Set by the check stage.
 	Foreign []*Error   // errors to list besides Errors: found in workflow code, or declared where nothing is generated
 	Uses    []*Package // the nearest generated packages that this one imports
+
+	ignored map[*ast.File]map[int]bool
 }
 
 // Empty reports whether there is nothing to generate.
 func (p *Package) Empty() bool {
-	return len(p.Workflows)+len(p.Steps)+len(p.Signals)+len(p.States)+len(p.Errors) == 0
+	return len(p.Workflows)+len(p.Steps)+len(p.Signals)+len(p.States)+len(p.Events)+len(p.Queues)+len(p.Errors) == 0
 }
 
 // Decl is a declaration with one directive.
@@ -90,10 +95,14 @@ type Receiver struct {
 // Workflow is a function marked //saga:workflow. Its input is Params[0], if any.
 type Workflow struct {
 	Func
-	Signals []*Signal
-	States  []*State
+	Signals  []*Signal
+	States   []*State
+	Queue    *Queue // that its runs go through by default
+	Schedule *annotations.Timetable
+	Event    *Event // that it subscribes to
 
-	// All that its code can reach, by package and stored name. Set by the check stage.
+	// All that its code can reach, and the workflows that undo those steps, by
+	// package and stored name. Set by the check stage.
 	Steps    []*Step
 	Children []*Workflow
 }
@@ -103,14 +112,18 @@ type Step struct {
 	Func
 	Compensation *Compensation
 	Probe        *Probe
+	Progress     *Progress
 	// Settles is set when a probe or a `before` compensation names the step, even one that does not fit.
 	Settles bool
+	// NamesProgress is set when a progress type names the step, even one that does not fit.
+	NamesProgress bool
 }
 
 // Compensation is a function marked //saga:compensate.
 type Compensation struct {
 	Func
 	TakesArgs, TakesResult bool
+	Workflow               *Workflow // set if the function is a workflow, whose stored name it then has
 }
 
 // Probe is a function marked //saga:probe. It takes the step's arguments if it has Params.
@@ -118,6 +131,19 @@ type Probe struct{ Func }
 
 // Signal is a type marked //saga:signal.
 type Signal struct {
+	Decl
+	Workflows []*Workflow
+	Reply     types.Type // nil when it has none
+}
+
+// Event is a type marked //saga:event.
+type Event struct{ Decl }
+
+// Progress is a type marked //saga:progress.
+type Progress struct{ Decl }
+
+// Queue is a constant marked //saga:queue. Its stored name is the constant's value.
+type Queue struct {
 	Decl
 	Workflows []*Workflow
 }
@@ -137,18 +163,23 @@ type Error struct {
 	Pos       token.Pos // of its directive, or of the workflow code that needs it
 }
 
-// Wrapper is a generated function that workflow code calls. One field is set.
+// Wrapper is a generated function that workflows or steps call. At most one field is set.
 type Wrapper struct {
 	Step     *Step     // BookFlightStep
 	Child    *Workflow // BookTripChild
 	Continue *Workflow // ContinueBookTrip
 	Await    *Signal   // AwaitApproval
 	Set      *State    // SetProgress
+	Progress *Progress // HeartbeatOffset and ResumeOffset
 }
 
 func noun(kind annotations.Kind) string {
-	if kind == annotations.Compensate {
+	switch kind {
+	case annotations.Compensate:
 		return "compensation"
+	case annotations.Subscribe:
+		return "subscriber"
+	default:
+		return string(kind)
 	}
-	return string(kind)
 }

@@ -5,12 +5,14 @@ import (
 	"go/ast"
 	"go/token"
 	"go/types"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/sagagen/sagagen/annotations"
 	"github.com/sagagen/sagagen/generator/internal/load"
 )
 
@@ -50,13 +52,40 @@ func (d *Decl) SetName() string { return d.verb("Set") }
 // ReadName is the handle's method that reads a state.
 func (d *Decl) ReadName() string { return d.verb("Read") }
 
-// verb puts a verb before the stem, and keeps the name unexported if the stem is.
-func (d *Decl) verb(verb string) string {
-	if token.IsExported(d.Stem) {
-		return verb + d.Stem
+// AskName is the handle's method that sends a signal and waits for its reply.
+func (d *Decl) AskName() string { return d.verb("Ask") }
+
+// WithName is the function that makes a start deliver a signal.
+func (d *Decl) WithName() string { return d.verb("With") }
+
+// SignalName is the function through which a workflow sends a signal to a run of another.
+func (d *Decl) SignalName(workflow *Decl) string { return compound("Signal", workflow.Stem, d.Stem) }
+
+// PublishName is the function through which a service publishes an event.
+func (d *Decl) PublishName() string { return d.verb("Publish") }
+
+// EmitName is the function through which a workflow publishes an event.
+func (d *Decl) EmitName() string { return d.verb("Emit") }
+
+// HeartbeatName is the function that saves a step's progress.
+func (d *Decl) HeartbeatName() string { return d.verb("Heartbeat") }
+
+// ResumeName is the function that reads a step's saved progress.
+func (d *Decl) ResumeName() string { return d.verb("Resume") }
+
+func (d *Decl) verb(verb string) string { return compound(verb, d.Stem) }
+
+// compound puts a verb before the stems, and keeps the name unexported if one of them is.
+func compound(verb string, stems ...string) string {
+	var rest string
+	for _, stem := range stems {
+		if !token.IsExported(stem) {
+			verb = strings.ToLower(verb)
+		}
+		first, size := utf8.DecodeRuneInString(stem)
+		rest += string(unicode.ToUpper(first)) + stem[size:]
 	}
-	first, size := utf8.DecodeRuneInString(d.Stem)
-	return string(unicode.ToLower(rune(verb[0]))) + verb[1:] + string(unicode.ToUpper(first)) + d.Stem[size:]
+	return verb + rest
 }
 
 func (d *Decl) workflowNames() []string {
@@ -79,6 +108,16 @@ func (b *builder) claimNames(marked bool) {
 	}
 	b.Names[PackageName], b.Names[RegisterName] = true, true
 
+	// Events are delivered by stored name alone, whatever their packages.
+	users := b.Closure()
+	for _, path := range slices.Sorted(maps.Keys(users)) {
+		for _, e := range users[path].Events {
+			if path != b.Path {
+				n.owners[storedKey("event", e.Name)] = &e.Decl
+			}
+		}
+	}
+
 	b.Steps = slices.DeleteFunc(b.Steps, func(s *Step) bool {
 		n.store(&s.Decl, "step")
 		return !n.claim(&s.Decl, Wrapper{Step: s}, s.StepName())
@@ -98,7 +137,27 @@ func (b *builder) claimNames(marked bool) {
 		}
 		return false
 	})
-	b.Signals = slices.DeleteFunc(b.Signals, func(s *Signal) bool { return !n.claim(&s.Decl, Wrapper{Await: s}, s.AwaitName()) })
+	b.Signals = slices.DeleteFunc(b.Signals, func(s *Signal) bool {
+		names := []string{s.AwaitName(), s.WithName()}
+		for _, w := range s.Workflows {
+			names = append(names, s.SignalName(&w.Decl))
+		}
+		return !n.claim(&s.Decl, Wrapper{Await: s}, names...)
+	})
+	b.Events = slices.DeleteFunc(b.Events, func(e *Event) bool {
+		n.store(&e.Decl, "event")
+		return !n.claim(&e.Decl, Wrapper{}, e.PublishName(), e.EmitName())
+	})
+	b.Progresses = slices.DeleteFunc(b.Progresses, func(p *Progress) bool {
+		if !n.claim(&p.Decl, Wrapper{Progress: p}, p.HeartbeatName()) || !n.claim(&p.Decl, Wrapper{Progress: p}, p.ResumeName()) {
+			b.withhold(p.HeartbeatName(), p.ResumeName())
+			return true
+		}
+		return false
+	})
+	for _, q := range b.Queues {
+		n.store(&q.Decl, "queue")
+	}
 	b.States = slices.DeleteFunc(b.States, func(s *State) bool { return !n.claim(&s.Decl, Wrapper{Set: s}, s.SetName()) })
 
 	b.refuseHandleMethods()
@@ -121,7 +180,9 @@ func (b *builder) refuseHandleMethods() {
 	for _, w := range b.Workflows {
 		names := []string{"run", "ID", "Result", "Cancel", "Describe"}
 		for _, s := range w.Signals {
-			names = append(names, s.SendName())
+			if names = append(names, s.SendName()); s.Reply != nil {
+				names = append(names, s.AskName())
+			}
 		}
 		for _, s := range w.States {
 			names = append(names, s.ReadName())
@@ -196,13 +257,19 @@ func (n *namer) claim(d *Decl, wrapper Wrapper, names ...string) bool {
 
 // store reserves d's stored name among the things of its kind.
 func (n *namer) store(d *Decl, space string) {
-	key := space + "\x00" + d.Name
+	key := storedKey(space, d.Name)
 	if other := n.owners[key]; other != nil {
-		n.report.Add(d.Pos, fmt.Sprintf("%v is stored as %q, and so is %v at %s", d, d.Name, other, n.Where(other.Pos)), "give one of them another name=")
+		fix := "give one of them another name="
+		if d.Directive.Kind == annotations.Queue {
+			fix = "give one of them another value"
+		}
+		n.report.Add(d.Pos, fmt.Sprintf("%v is stored as %q, and so is %v at %s", d, d.Name, other, n.Where(other.Pos)), fix)
 		return
 	}
 	n.owners[key] = d
 }
+
+func storedKey(space, name string) string { return space + "\x00" + name }
 
 // Where writes a position for the text of a message: "steps.go:41".
 func (p *Package) Where(pos token.Pos) string {

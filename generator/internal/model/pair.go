@@ -82,7 +82,7 @@ func (b *builder) occupy(t *target, slot **Decl, d Decl) bool {
 }
 
 func (b *builder) compensation(m Mark, d Decl) {
-	f, ok := b.function(m, d)
+	c, ok := b.undoer(m, d)
 	t := b.resolveOnly(m, d, annotations.Step)
 	if t == nil || !b.occupy(t, &t.compensation, d) {
 		return
@@ -95,9 +95,61 @@ func (b *builder) compensation(m Mark, d Decl) {
 		return
 	}
 	t.step.Settles = t.step.Settles || d.Directive.Before
-	if c := (&Compensation{Func: f}); ok && b.fitCompensation(c, t.step) {
+	fit := b.fitCompensation
+	if c.Workflow != nil {
+		fit = b.fitWorkflow
+	}
+	if ok && fit(c, t.step) {
 		t.step.Compensation = c
 	}
+}
+
+// undoer takes apart the function or workflow that a compensation's directive is on.
+func (b *builder) undoer(m Mark, d Decl) (*Compensation, bool) {
+	t := b.workflows[d.Object]
+	if t == nil {
+		f, ok := b.function(m, d)
+		return &Compensation{Func: f}, ok
+	}
+	if given := d.Directive.RetryOptions(); len(given) > 0 {
+		b.report.Add(d.Pos, fmt.Sprintf("%v is a workflow, so it has no attempts for %s= to apply to", &d, given[0]), "put retry options on its steps")
+	}
+	if d.Directive.Has("name") || d.Directive.Has("as") {
+		b.report.Add(d.Pos, fmt.Sprintf("%v is a workflow, and goes by the workflow's names", &d), "put name= and as= on its //saga:workflow directive")
+	}
+	if t.workflow == nil {
+		return &Compensation{}, false
+	}
+	c := &Compensation{Func: t.workflow.Func, Workflow: t.workflow}
+	c.Directive, c.Pos = d.Directive, d.Pos
+	return c, true
+}
+
+// fitWorkflow works out whether the input of a workflow that undoes s is the step's argument or its result.
+func (b *builder) fitWorkflow(c *Compensation, s *Step) bool {
+	takes, args, result := Types(c.Params), Types(s.Params), s.results()
+	before := c.Directive.Before
+	if len(takes) > 0 && identical(takes, args) && identical(takes, result) && !before {
+		b.report.Add(c.Pos, fmt.Sprintf("%v takes %s, which could be the argument or the result of %v", c, b.tuple(takes), s),
+			"a workflow has one input, so give the step's result a type of its own")
+		return false
+	}
+	if len(takes) == 0 || identical(takes, args) || identical(takes, result) && !before {
+		return b.fitCompensation(c, s)
+	}
+	problem := fmt.Sprintf("%v takes %s, but %v takes %s and returns %s", c, b.describe(takes), s, b.describe(args), b.describe(result))
+	if identical(takes, result) {
+		problem = fmt.Sprintf("%v is marked before, so it may run when %v has no result", c, s)
+	}
+	var more string
+	if len(args) > 1 {
+		args, more = nil, "; a workflow has one input, so for the arguments gather them in a struct"
+	}
+	if before {
+		result = nil
+	}
+	b.report.Add(c.Pos, problem, "take "+b.choices(result, args)+more)
+	return false
 }
 
 // fitCompensation works out whether c takes the step's arguments, its result, both or neither.

@@ -117,7 +117,11 @@ func misplaced(d *annotations.Directive, s *site, earlier []Mark) (message, fix 
 // home gives the declarations that a kind of directive belongs on.
 func home(kind annotations.Kind) ([]token.Token, string) {
 	switch kind {
-	case annotations.Signal, annotations.State:
+	case annotations.Queue:
+		return []token.Token{token.CONST}, "a constant of type engine.Queue"
+	case annotations.Schedule, annotations.Subscribe:
+		return []token.Token{token.FUNC}, "a workflow"
+	case annotations.Signal, annotations.State, annotations.Event, annotations.Progress:
 		return []token.Token{token.TYPE}, "a type"
 	case annotations.Rejection, annotations.Error:
 		return []token.Token{token.VAR, token.CONST, token.TYPE}, "an error variable or type"

@@ -90,6 +90,16 @@ func AwaitApproval(ctx saga.Context, timeout time.Duration) (Approval, error) {
 	return bind.Await[Approval](ctx, "Approval", timeout)
 }
 
+// WithApproval makes a start deliver v, to the new run or to the one that has the id already.
+func WithApproval(v Approval) engine.Option {
+	return bind.WithSignal("Approval", &v, "BookTrip")
+}
+
+// SignalBookTripApproval sends v from a workflow to a run of BookTrip.
+func SignalBookTripApproval(ctx saga.Context, id string, v Approval) error {
+	return bind.Signal(ctx, "BookTrip", id, "Approval", &v)
+}
+
 // SetProgress publishes the run's Progress.
 func SetProgress(ctx saga.Context, v Progress) {
 	bind.SetState(ctx, "Progress", &v)
@@ -116,6 +126,9 @@ func RegisterSagas(c engine.Client, providers *Providers) error {
 			Name:     "BookTrip",
 			Version:  2,
 			Deadline: 48 * time.Hour,
+			Signals: []bind.SignalType{
+				bind.SignalOf[Approval]("Approval"),
+			},
 			Steps: []bind.Ref{
 				{Package: "github.com/sagagen/sagagen/testdata/golden/booking", Name: "BookFlight"},
 				{Package: "github.com/sagagen/sagagen/testdata/golden/booking", Name: "BookHotel"},

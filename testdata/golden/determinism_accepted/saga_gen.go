@@ -84,6 +84,16 @@ func AwaitPaid(ctx saga.Context, timeout time.Duration) (Paid, error) {
 	return bind.Await[Paid](ctx, "Paid", timeout)
 }
 
+// WithPaid makes a start deliver v, to the new run or to the one that has the id already.
+func WithPaid(v Paid) engine.Option {
+	return bind.WithSignal("Paid", &v, "Order")
+}
+
+// SignalOrderPaid sends v from a workflow to a run of Order.
+func SignalOrderPaid(ctx saga.Context, id string, v Paid) error {
+	return bind.Signal(ctx, "Order", id, "Paid", &v)
+}
+
 // NotifyStep runs Notify as a step of a workflow.
 func NotifyStep(ctx saga.Context, text string) error {
 	_, err := bind.Call[bind.None](ctx, SagaPackage, "Notify", &text)
@@ -97,6 +107,9 @@ func RegisterSagas(c engine.Client) error {
 		c, SagaPackage,
 		bind.Workflow[map[string]int64, string]{
 			Name: "Order",
+			Signals: []bind.SignalType{
+				bind.SignalOf[Paid]("Paid"),
+			},
 			Steps: []bind.Ref{
 				{Package: "github.com/sagagen/sagagen/testdata/golden/determinism_accepted", Name: "Notify"},
 			},

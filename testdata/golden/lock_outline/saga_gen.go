@@ -146,6 +146,16 @@ func AwaitApproval(ctx saga.Context, timeout time.Duration) (Approval, error) {
 	return bind.Await[Approval](ctx, "Approval", timeout)
 }
 
+// WithApproval makes a start deliver v, to the new run or to the one that has the id already.
+func WithApproval(v Approval) engine.Option {
+	return bind.WithSignal("Approval", &v, "Fulfil")
+}
+
+// SignalFulfilApproval sends v from a workflow to a run of Fulfil.
+func SignalFulfilApproval(ctx saga.Context, id string, v Approval) error {
+	return bind.Signal(ctx, "Fulfil", id, "Approval", &v)
+}
+
 // SetStage publishes the run's Stage.
 func SetStage(ctx saga.Context, v Stage) {
 	bind.SetState(ctx, "Stage", &v)
@@ -196,6 +206,9 @@ func RegisterSagas(c engine.Client) error {
 		bind.Workflow[Order, bind.None]{
 			Name:    "Fulfil",
 			Version: 3,
+			Signals: []bind.SignalType{
+				bind.SignalOf[Approval]("Approval"),
+			},
 			Steps: []bind.Ref{
 				{Package: "github.com/sagagen/sagagen/testdata/golden/lock_outline", Name: "Charge"},
 				{Package: "github.com/sagagen/sagagen/testdata/golden/lock_outline", Name: "Email"},

@@ -194,6 +194,21 @@ func AwaitResume(ctx saga.Context, timeout time.Duration) (Resume, error) {
 	return bind.Await[Resume](ctx, "go", timeout)
 }
 
+// WithResume makes a start deliver v, to the new run or to the one that has the id already.
+func WithResume(v Resume) engine.Option {
+	return bind.WithSignal("go", &v, "buy", "Tick")
+}
+
+// SignalPurchaseResume sends v from a workflow to a run of Buy.
+func SignalPurchaseResume(ctx saga.Context, id string, v Resume) error {
+	return bind.Signal(ctx, "buy", id, "go", &v)
+}
+
+// SignalTickResume sends v from a workflow to a run of Tick.
+func SignalTickResume(ctx saga.Context, id string, v Resume) error {
+	return bind.Signal(ctx, "Tick", id, "go", &v)
+}
+
 // ChargeStep runs Charge as a step of a workflow.
 // Refund undoes it if the workflow fails.
 func ChargeStep(ctx saga.Context, o Order) (Receipt, error) {
@@ -255,6 +270,9 @@ func RegisterSagas(c engine.Client) error {
 			Deadline:             90 * time.Minute,
 			ParallelCompensation: true,
 			ContinueOnUndoError:  true,
+			Signals: []bind.SignalType{
+				bind.SignalOf[Resume]("go"),
+			},
 			Steps: []bind.Ref{
 				{Package: "github.com/sagagen/sagagen/testdata/golden/options", Name: "Ship"},
 			},
@@ -267,6 +285,9 @@ func RegisterSagas(c engine.Client) error {
 		},
 		bind.Workflow[bind.None, int]{
 			Name: "Tick",
+			Signals: []bind.SignalType{
+				bind.SignalOf[Resume]("go"),
+			},
 			Run: func(ctx saga.Context, _ bind.None) (int, error) {
 				return Tick(ctx)
 			},

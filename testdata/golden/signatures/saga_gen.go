@@ -88,6 +88,16 @@ func awaitDelivery(ctx saga.Context, timeout time.Duration) (delivery, error) {
 	return bind.Await[delivery](ctx, "delivery", timeout)
 }
 
+// withDelivery makes a start deliver v, to the new run or to the one that has the id already.
+func withDelivery(v delivery) engine.Option {
+	return bind.WithSignal("delivery", &v, "restock")
+}
+
+// signalRestockDelivery sends v from a workflow to a run of restock.
+func signalRestockDelivery(ctx saga.Context, id string, v delivery) error {
+	return bind.Signal(ctx, "restock", id, "delivery", &v)
+}
+
 // setLevel publishes the run's level.
 func setLevel(ctx saga.Context, v level) {
 	bind.SetState(ctx, "level", &v)
@@ -136,6 +146,9 @@ func RegisterSagas(c engine.Client, httpClient HTTPClient, warehouse *Warehouse,
 		c, SagaPackage,
 		bind.Workflow[*Names, []int]{
 			Name: "restock",
+			Signals: []bind.SignalType{
+				bind.SignalOf[delivery]("delivery"),
+			},
 			Steps: []bind.Ref{
 				{Package: "github.com/sagagen/sagagen/testdata/golden/signatures", Name: "Pick"},
 			},

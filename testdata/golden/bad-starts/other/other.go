@@ -1,0 +1,4 @@
+package other
+
+//saga:event
+type Shipped struct{ ID string }

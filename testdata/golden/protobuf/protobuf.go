@@ -1,0 +1,65 @@
+// Package protobuf stores protobuf messages in every place that takes one.
+package protobuf
+
+import (
+	"context"
+
+	"google.golang.org/protobuf/types/known/structpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+	"google.golang.org/protobuf/types/known/typepb"
+
+	"github.com/sagagen/sagagen/runtime/saga"
+	"github.com/sagagen/sagagen/runtime/sagaproto"
+)
+
+type Nested struct {
+	At   sagaproto.Message[*timestamppb.Timestamp]
+	Rows []sagaproto.Message[*structpb.Struct] `saga:"secret"`
+}
+
+//saga:signal Stamp reply=sagaproto.Message[*timestamppb.Timestamp]
+type Amend = *structpb.Struct
+
+//saga:signal Stamp
+type Nudge = *typepb.Option
+
+//saga:state Stamp
+type Seen = *timestamppb.Timestamp
+
+//saga:event
+type Stamped = *structpb.Struct
+
+//saga:progress Write
+type Cursor = *timestamppb.Timestamp
+
+//saga:step
+func Write(ctx context.Context, out *structpb.Struct, n Nested) (*timestamppb.Timestamp, error) {
+	at, _ := ResumeCursor(ctx)
+	return at, HeartbeatCursor(ctx, at)
+}
+
+//saga:probe Write
+func Find(ctx context.Context, s *structpb.Struct, n Nested) (*timestamppb.Timestamp, bool, error) {
+	return nil, false, nil
+}
+
+//saga:compensate Write
+func Erase(ctx context.Context, at *timestamppb.Timestamp) (*structpb.Value, error) {
+	return structpb.NewNullValue(), nil
+}
+
+//saga:workflow
+//saga:subscribe
+func Stamp(ctx saga.Context, s Stamped) (*timestamppb.Timestamp, error) {
+	at, err := WriteStep(ctx, s, Nested{})
+	if err != nil {
+		return nil, err
+	}
+	SetSeen(ctx, at)
+	next, reply, err := AwaitAmend(ctx, saga.Forever)
+	if err != nil {
+		return nil, err
+	}
+	reply.Send(ctx, sagaproto.Of(at))
+	return ContinueStamp(ctx, next)
+}
