@@ -7,6 +7,7 @@ const (
 	getA     = "if _, err := a.Get(ctx); err != nil { return err }\n"
 	getB     = "if _, err := b.Get(ctx); err != nil { return err }\n"
 	helper   = "--\nfunc h(ctx saga.Context) error { A!; B!; return nil }"
+	question = "--\n//saga:signal W reply=Answer\ntype Query struct{}\ntype Answer struct{ Text string }"
 	table    = "for _, f := range steps { try[f(ctx)]! }\n--\n"
 	attempts = "--\nfunc retry(f func() error) (err error) { for range 3 { if err = f(); err == nil { break } }; return err }"
 	carriers = "--\ntype carrier interface{ send(saga.Context) error }\ntype road struct{}\ntype air struct{}\n" +
@@ -132,6 +133,11 @@ var breakingEdits = []edit{
 	{name: "add a sleep", before: "A!", after: "try[saga.Sleep(ctx, 1)]!; A!", breaks: "saga.Sleep is added at the start"},
 	{name: "read the time", before: "A!", after: "saga.Logger(ctx).Info(fmt.Sprint(saga.Now(ctx))); A!", breaks: "saga.Now is added"},
 	{name: "remove a wait", before: await + "; A!", after: "A!", breaks: "the wait for OK is removed"},
+	{name: "send a signal", before: "A!", after: "A!; try[SignalWOK(ctx, \"id\", OK{})]!", breaks: "the sending of W.OK is added"},
+	{name: "emit an event", before: "A!", after: "A!; try[EmitSold(ctx, Sold{})]!--\n//saga:event\ntype Sold struct{ N int }", breaks: "event Sold is added"},
+	{name: "wait for a question", before: "A!" + question, after: "A!; if _, _, err := AwaitQuery(ctx, 1); err != nil { return err }" + question, breaks: "the wait for Query is added"},
+	{name: "retype a reply", before: "A!" + question, replace: []string{"Text string", "Text int"}, breaks: "Answer.Text changes"},
+	{name: "retype a step's progress", before: "A!--\n//saga:progress A\ntype Offset struct{ Row int }", replace: []string{"Row int", "Row string"}, breaks: "Offset.Row changes"},
 	{name: "add a commit", before: "A!; B!", after: "A!; saga.Commit(ctx); B!", breaks: "saga.Commit is added"},
 	{name: "add an escalation", before: "A!", after: "A!; try[saga.Escalate(ctx, \"why\")]!", breaks: "saga.Escalate is added"},
 	{name: "continue", before: "A!", after: "A!; if in.X { return ContinueW(ctx, in) }", breaks: "the continuation of W is added"},

@@ -22,6 +22,8 @@ type Kind string
 const (
 	Step     Kind = "step"
 	Await    Kind = "await"
+	Send     Kind = "send" // Name is the workflow, a dot and the signal
+	Emit     Kind = "emit"
 	Child    Kind = "child"
 	Detach   Kind = "detached-child"
 	Continue Kind = "continue-as"
@@ -64,7 +66,7 @@ func (k Kind) Guards() bool { return k == Since || k == Patched }
 // error after any item, which outlines leave out.
 type Item struct {
 	Kind    Kind
-	Name    string // the stored name of a step, signal or workflow
+	Name    string // the stored name of a step, signal, event or workflow
 	Package string // the import path of a step or child of another package
 	N       int    // a guard's version, a future's number or a label's
 	Futures []int  // what a Get, Cancel or First may wait for

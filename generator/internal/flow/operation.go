@@ -7,11 +7,16 @@ import (
 	"go/types"
 	"math"
 	"slices"
+	"strings"
 
 	"golang.org/x/tools/go/types/typeutil"
 )
 
 var plainOperations = map[string]Kind{"Sleep": Sleep, "Now": Now, "Commit": Commit, "Escalate": Escalate}
+
+var generatedOperations = map[string]Kind{
+	"Call": Step, "Child": Child, "Continue": Continue, "Await": Await, "AwaitAsk": Await, "Signal": Send, "Emit": Emit,
+}
 
 // operation interprets a call into the runtime.
 func (b *builder) operation(c *call, t *target) {
@@ -64,7 +69,7 @@ func (b *builder) operation(c *call, t *target) {
 // generated interprets the one call in a generated wrapper, which has the
 // stored name as a literal.
 func (b *builder) generated(c *call, function string) {
-	kind := map[string]Kind{"Call": Step, "Child": Child, "Continue": Continue, "Await": Await}[function]
+	kind := generatedOperations[function]
 	if kind == "" || c.expr == nil {
 		return
 	}
@@ -72,11 +77,13 @@ func (b *builder) generated(c *call, function string) {
 	if path := b.frame.pkg.Types.Path(); path != b.root.Path() && (kind == Step || kind == Child) {
 		it.Package = path
 	}
+	var names []string
 	for _, arg := range c.expr.Args {
 		if v := b.frame.pkg.Info.Types[arg].Value; v != nil && v.Kind() == constant.String {
-			it.Name = constant.StringVal(v)
+			names = append(names, constant.StringVal(v))
 		}
 	}
+	it.Name = strings.Join(names, ".")
 	if kind != Child {
 		b.emit(&Node{Item: it})
 		return

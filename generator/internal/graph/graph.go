@@ -68,6 +68,10 @@ func (w Workflow) card(it *flow.Item) card {
 		return card{style: childStyle, title: name, note: "detached child workflow"}
 	case flow.Await:
 		return card{style: waitStyle, title: "wait for " + name}
+	case flow.Send:
+		return card{style: minorStyle, title: "send " + name}
+	case flow.Emit:
+		return card{style: minorStyle, title: "emit " + name}
 	case flow.Sleep:
 		return card{style: waitStyle, title: "sleep"}
 	case flow.Escalate:

@@ -113,7 +113,7 @@ var calls = map[flow.Kind]string{
 	flow.Escalate: "saga.Escalate", flow.Scope: "saga.Scope", flow.Go: "saga.Go",
 	flow.Get: "Get", flow.Cancel: "Cancel", flow.First: "saga.First",
 	flow.Step: "step", flow.Await: "the wait for", flow.Child: "child", flow.Detach: "detached child", flow.Continue: "the continuation of",
-	flow.Recurse: "a recursive call", flow.Opaque: "a call of an unknown function",
+	flow.Send: "the sending of", flow.Emit: "event", flow.Recurse: "a recursive call", flow.Opaque: "a call of an unknown function",
 }
 
 // letter names what a node records, for comparing and for people, or is empty.

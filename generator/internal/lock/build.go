@@ -41,6 +41,9 @@ func (s *shaper) workflow(m *model.Workflow, f *flow.Flow, report *diag.List) *w
 	w.version, w.oldest = max(m.Directive.Version, 1), max(m.Directive.Oldest, 1)
 	for _, signal := range m.Signals {
 		w.signals[signal.Name] = stored{s.shape(signal.Object.Type(), signal.Name), signal.Pos}
+		if signal.Reply != nil {
+			w.replies[signal.Name] = stored{s.shape(signal.Reply, signal.Name+".reply"), signal.Pos}
+		}
 	}
 	for _, state := range m.States {
 		w.states[state.Name] = stored{s.shape(state.Object.Type(), state.Name), state.Pos}
@@ -66,6 +69,9 @@ func (s *shaper) workflow(m *model.Workflow, f *flow.Flow, report *diag.List) *w
 			sig := s.signature(&step.Func)
 			if step.Compensation != nil {
 				sig.compensation = step.Compensation.Name
+			}
+			if step.Progress != nil {
+				sig.progress = s.shape(step.Progress.Object.Type(), step.Progress.Name)
 			}
 			if step.Probe != nil {
 				sig.probe = step.Probe.Name

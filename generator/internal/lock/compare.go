@@ -141,8 +141,9 @@ func (c *comparison) compare(r run) {
 			c.signature(old.letter(n), c.old.callee(n.Item.Kind)[n.Item.StoredName()], is)
 		}
 	}
-	c.declared("signal", c.was.signals, c.is.signals)
-	c.declared("state", c.was.states, c.is.states)
+	for _, kind := range sorted(c.was.declared()) {
+		c.declared(kind, c.was.declared()[kind], c.is.declared()[kind])
+	}
 	c.errors()
 }
 

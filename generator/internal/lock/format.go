@@ -25,11 +25,11 @@ func (l *Lock) Format() []byte {
 		w := l.workflows[name]
 		p.entry("workflow", name, fmt.Sprint("version=", w.version), fmt.Sprint("oldest=", w.oldest))
 		p.signature(&w.signature)
-		for _, name := range sorted(w.signals) {
-			p.line(1, "signal", name, string(w.signals[name].shape))
-		}
-		for _, name := range sorted(w.states) {
-			p.line(1, "state", name, string(w.states[name].shape))
+		declared := w.declared()
+		for _, kind := range sorted(declared) {
+			for _, name := range sorted(declared[kind]) {
+				p.line(1, kind, name, string(declared[kind][name].shape))
+			}
 		}
 		p.line(1, "flow")
 		p.items(2, w, w.outline)
@@ -90,6 +90,7 @@ func (p *printer) signature(s *signature) {
 		p.line(1, "takes", string(arg))
 	}
 	p.optional("returns", string(s.result))
+	p.optional("progress", string(s.progress))
 	p.optional("compensation", s.compensation)
 	p.optional("probe", s.probe)
 }
@@ -148,6 +149,6 @@ func (p *printer) choice(it *flow.Item, arm func(int, ...string)) {
 
 // The kinds that a name or a number follows.
 var (
-	named    = map[flow.Kind]bool{flow.Step: true, flow.Await: true, flow.Child: true, flow.Detach: true, flow.Continue: true}
+	named    = map[flow.Kind]bool{flow.Step: true, flow.Await: true, flow.Send: true, flow.Emit: true, flow.Child: true, flow.Detach: true, flow.Continue: true}
 	numbered = map[flow.Kind]bool{flow.Since: true, flow.Patched: true, flow.Go: true, flow.Goto: true, flow.Label: true}
 )

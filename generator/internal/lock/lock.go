@@ -25,21 +25,21 @@ func newLock() *Lock {
 // signature is what a call of a step or a workflow stores.
 type signature struct {
 	args                []shape
-	result              shape
+	result, progress    shape
 	compensation, probe string
 	pos                 token.Pos
 }
 
 type workflow struct {
 	signature
-	version, oldest int
-	signals, states map[string]stored
-	outline         []*flow.Item
-	records         map[*flow.Item]shape
+	version, oldest          int
+	signals, replies, states map[string]stored
+	outline                  []*flow.Item
+	records                  map[*flow.Item]shape
 }
 
 func newWorkflow() *workflow {
-	return &workflow{signals: map[string]stored{}, states: map[string]stored{}, records: map[*flow.Item]shape{}}
+	return &workflow{signals: map[string]stored{}, replies: map[string]stored{}, states: map[string]stored{}, records: map[*flow.Item]shape{}}
 }
 
 // stored is a signal, a state, an error or a field.
@@ -52,6 +52,11 @@ type stored struct {
 type structure struct {
 	fields map[string]stored
 	pos    token.Pos
+}
+
+// declared gives a workflow's named types by the word for them.
+func (w *workflow) declared() map[string]map[string]stored {
+	return map[string]map[string]stored{"signal": w.signals, "reply": w.replies, "state": w.states}
 }
 
 // callee returns the table that describes what an item calls, or nil.

@@ -131,6 +131,8 @@ func (p *parser) signature(l *line, s *signature) {
 		s.args = append(s.args, p.shape(l, value))
 	case word == "returns" && s.result == "":
 		s.result = p.shape(l, value)
+	case word == "progress" && s.progress == "":
+		s.progress = p.shape(l, value)
 	case word == "compensation" && s.compensation == "":
 		s.compensation = value
 	case word == "probe" && s.probe == "":
@@ -153,7 +155,7 @@ func (p *parser) workflow(l *line) {
 	}
 	last := len(l.below) - 1
 	for _, l := range l.below[:last] {
-		if table := map[string]map[string]stored{"signal": w.signals, "state": w.states}[l.words[0]]; table != nil {
+		if table := w.declared()[l.words[0]]; table != nil {
 			words := p.leaf(l, 3)
 			add(p, l, table, words[1], stored{shape: p.shape(l, words[2])})
 		} else {

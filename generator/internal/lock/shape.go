@@ -8,6 +8,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/sagagen/sagagen/generator/internal/model"
 )
 
 // shape describes a type's JSON, in Go's notation. It is built from *, [], [n]
@@ -61,6 +63,9 @@ type shaper struct {
 func (s *shaper) shape(t types.Type, hint string) shape {
 	if t == nil {
 		return ""
+	}
+	if message := model.Boxed(t); message != nil {
+		t = message // whose json tags are the field names that protobuf stores
 	}
 	t = types.Unalias(t)
 	if named, ok := t.(*types.Named); ok && !types.IsInterface(t) && (marshals(t) || named.String() == "encoding/json.Number") {

@@ -26,6 +26,9 @@ func (c *comparison) signature(what string, was, is *signature) {
 		}
 	}
 	c.value("the result of "+what, is.pos, was.result, is.result, another)
+	if was.progress != "" && is.progress != "" {
+		c.value("the progress of "+what, is.pos, was.progress, is.progress, another)
+	}
 	for _, part := range [][3]string{{"compensation", was.compensation, is.compensation}, {"probe", was.probe, is.probe}} {
 		switch role, before, after := part[0], part[1], part[2]; {
 		case before == "" || before == after:
@@ -55,13 +58,13 @@ func (c *comparison) records(old, now *move) {
 	}
 }
 
-// declared compares signals or states. One may go, since code that does not
+// declared compares signals, replies or states. One may go, since code that does not
 // know it does not read it, unless another has come in its place.
 func (c *comparison) declared(kind string, was, is map[string]stored) {
 	for _, name := range sorted(was) {
 		if now, ok := is[name]; ok {
 			c.value(kind+" "+name, now.pos, was[name].shape, now.shape, "keep it as it was, and declare a new "+kind+" beside it")
-		} else if added := newcomers(was, is); len(added) > 0 && !c.reported["flow "+c.name] {
+		} else if added := newcomers(was, is); len(added) > 0 && kind != "reply" && !c.reported["flow "+c.name] {
 			c.broken(kind+" "+name, is[added[0]].pos, fmt.Sprintf("%s %s is renamed to %s", kind, name, added[0]), "keep its stored name with name="+name)
 		}
 	}
