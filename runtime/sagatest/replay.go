@@ -18,19 +18,31 @@ func (e *Env) replay() error {
 			return err
 		}
 		events, err := env.Format.Decode(nil, rows...)
-		for err == nil && len(events) > 0 && env.Registry.Workflows[run.Workflow] != nil {
-			n := len(events)
-			if next := slices.IndexFunc(events[1:], func(e history.Event) bool { return e.Kind == history.Started }); next >= 0 {
-				n = next + 1
-			}
-			err = exec.Replay(env, run, replayable(history.Current(events[:n])))
-			events = events[n:]
-		}
 		if err != nil {
-			return fmt.Errorf("%s %q is not deterministic: %w", run.Workflow, run.ID, err)
+			return err
+		}
+		if env.Registry.Workflows[run.Workflow] == nil {
+			continue
+		}
+		for _, events := range generations(events) {
+			if err := exec.Replay(env, run, replayable(events)); err != nil {
+				return fmt.Errorf("%s %q is not deterministic: %w", run.Workflow, run.ID, err)
+			}
 		}
 	}
 	return nil
+}
+
+// generations splits a run's events at each continue-as-new.
+func generations(events []history.Event) (all [][]history.Event) {
+	for len(events) > 0 {
+		n := 1 + slices.IndexFunc(events[1:], func(e history.Event) bool { return e.Kind == history.Started })
+		if n == 0 {
+			n = len(events)
+		}
+		all, events = append(all, history.Current(events[:n])), events[n:]
+	}
+	return all
 }
 
 // replayable cuts a history where its code stopped for good. One whose code was
