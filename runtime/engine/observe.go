@@ -3,7 +3,6 @@ package engine
 import (
 	"encoding/binary"
 	"log/slog"
-	"slices"
 	"time"
 
 	"github.com/sagagen/sagagen/runtime/internal/history"
@@ -58,7 +57,7 @@ func (o *observer) observe(run journal.Ref, s *history.State, events []history.E
 		if k := events[i].Kind; len(o.hooks) == 0 && k != history.Stopped && k != history.Acted {
 			continue
 		}
-		e, ok := publicEvent(run, s, &events[i], events[i+1:])
+		e, ok := publicEvent(run, s, &events[i])
 		if !ok {
 			continue
 		}
@@ -84,8 +83,7 @@ func (o *observer) tell(hook func(Event), e Event) {
 	hook(e)
 }
 
-// publicEvent converts an event. The state is that after the later ones.
-func publicEvent(run journal.Ref, s *history.State, e *history.Event, later []history.Event) (Event, bool) {
+func publicEvent(run journal.Ref, s *history.State, e *history.Event) (Event, bool) {
 	out := Event{Workflow: run.Workflow, RunID: run.ID}
 	switch e.Kind {
 	case history.Began:
@@ -101,20 +99,11 @@ func publicEvent(run journal.Ref, s *history.State, e *history.Event, later []hi
 	default:
 		return out, false
 	}
-	generation := s.Generation
-	if generation > 0 {
-		if i := slices.IndexFunc(later, func(e history.Event) bool { return e.Kind == history.Started }); i >= 0 {
-			generation = later[i].Target - 1
-		}
-	}
-	if e.Kind == history.Began && generation > 0 || e.Ending == history.Aborted {
+	if e.Kind == history.Began && s.Generation > 0 || e.Ending == history.Aborted {
 		return out, false
 	}
-	if generation == s.Generation && s.Ops[e.Op].Step != nil {
-		out.Step = s.Ops[e.Op].Name
-	}
-	if out.Step != "" || e.Kind == history.AttemptEnded {
-		out.Role = Role(e.Role.String())
+	if e.Op < len(s.Ops) && s.Ops[e.Op].Step != nil {
+		out.Step, out.Role = s.Ops[e.Op].Name, Role(e.Role.String())
 	}
 	// A UID begins with the time of its making, which continuing as new does not change.
 	out.StartedAt = history.Time(binary.BigEndian.Uint64(run.UID[:]) >> 8).Std()

@@ -60,8 +60,11 @@ func Claims(run journal.Ref, events []history.Event) (claims []Claim, last *hist
 func claimsOf(s *history.State, events []history.Event) (claims []Claim) {
 	changed := make([]history.Time, len(s.Ops))
 	for _, e := range events {
-		if e.Kind == history.AttemptEnded || e.Kind == history.Acted {
+		switch {
+		case e.Kind == history.AttemptEnded || e.Kind == history.Acted:
 			changed[e.Op] = e.At
+		case e.Kind == history.Settled && s.Ops[e.Op].Flags.Has(history.Undoes):
+			changed[s.Ops[e.Op].Target] = e.At
 		}
 	}
 	passes := s.Report.Has(history.Final) && s.Root().Err == nil && s.Outcome != history.Terminated
