@@ -25,6 +25,7 @@ type attempt struct {
 	interrupted bool // Its context has ended since it was last waited for.
 	overdue     bool // It is not parked, but has used up its timeout in real time.
 	goroutine   atomic.Pointer[[]byte]
+	beats       chan beat
 	done        chan struct{}
 	outcome     exec.Outcome
 }
@@ -57,7 +58,7 @@ func (a *attempt) begin() {
 		deadline, _ := given.Deadline()
 		return a.act(virtualContext{ctx, context.WithoutCancel(given), deadline, a}, in)
 	}
-	a.task.Func = &f
+	a.task.Func, a.task.Beat, a.beats = &f, a.sendBeat, make(chan beat, 1)
 	go func() {
 		id := goroutineHeader()
 		a.goroutine.Store(&id)
@@ -67,6 +68,35 @@ func (a *attempt) begin() {
 			close(a.done)
 		})
 	}()
+}
+
+// beat is a heartbeat on its way from the user's function to the worker.
+type beat struct {
+	progress []byte
+	answer   chan error
+}
+
+func (a *attempt) sendBeat(ctx context.Context, _ *exec.Task, progress []byte) error {
+	b := beat{progress, make(chan error, 1)}
+	for beats := a.beats; ; beats = nil {
+		select {
+		case beats <- b:
+		case err := <-b.answer:
+			return err
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (a *attempt) takeBeat(progress []byte) error {
+	s := a.session
+	if s == nil {
+		return nil
+	}
+	a.env.check(s, s.Beat(a.task, progress))
+	a.env.advance(s)
+	return s.Interruption(a.task)
 }
 
 func (a *attempt) interrupt(cause error) {
@@ -90,6 +120,9 @@ func (a *attempt) wait(patience time.Duration) bool {
 		select {
 		case <-a.done:
 			return true
+		case b := <-a.beats:
+			b.answer <- a.takeBeat(b.progress)
+			continue
 		case <-tick.C:
 		}
 		if a.parked(goroutines()) || a.overdue {
@@ -107,7 +140,7 @@ func (a *attempt) stirred(all []byte) bool {
 	case <-a.done:
 		return true
 	default:
-		return a.interrupted || !a.overdue && !a.parked(all)
+		return a.interrupted || len(a.beats) > 0 || !a.overdue && !a.parked(all)
 	}
 }
 

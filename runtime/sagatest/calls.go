@@ -116,6 +116,9 @@ func (e *Env) narrate(run journal.Key, row []byte) history.Event {
 // record calls the user's function, and keeps the call.
 func (a *attempt) record(ctx context.Context, in exec.Input) (any, bool, error) {
 	e := a.env
+	if e.builtIn(a.task.Run.Workflow) {
+		return a.call(ctx, in)
+	}
 	i := e.add(line{run: a.task.Run.Key, task: a.task})
 	out, found, err := a.call(ctx, in)
 	var data []byte

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -38,6 +39,7 @@ type Env struct {
 
 	turn chan struct{} // Whoever has put a token here drives, and owns the worker.
 	worker
+	starts atomic.Uint32
 
 	mu      sync.Mutex
 	script  script
@@ -128,6 +130,21 @@ func (e *Env) close() error {
 		return failed
 	}
 	return e.replay()
+}
+
+// StartSchedules starts the registered workflows' schedules, which then fire as time passes.
+// Without it they never do, so that a month's wait does not bring a month's ticks.
+func (e *Env) StartSchedules() {
+	e.t.Helper()
+	if err := e.client.Declare(context.Background()); err != nil {
+		e.t.Fatalf("sagatest: StartSchedules: %v", err)
+	}
+}
+
+// builtIn reports whether a workflow is the runtime's own, such as a schedule.
+func (e *Env) builtIn(workflow string) bool {
+	w := e.client.Env().Registry.Workflows[workflow]
+	return w != nil && w.Prepare != nil
 }
 
 // Now returns the virtual time.

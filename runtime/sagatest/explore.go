@@ -173,7 +173,7 @@ func (x *explorer) judge(tr *trial) error {
 	if err != nil {
 		return fmt.Errorf("the set-up failed: %w", err)
 	}
-	runs := e.journal.Runs()
+	runs := slices.DeleteFunc(e.journal.Runs(), func(run journal.Ref) bool { return e.builtIn(run.Workflow) })
 	if len(runs) == 0 {
 		return errors.New("the set-up started no run")
 	}
@@ -212,7 +212,7 @@ func (e *Env) playOut(key journal.Key) error {
 		if err != nil || next == history.Never {
 			return err
 		}
-		if _, over, _ := e.journal.Outcome(working, key); over {
+		if _, over, _ := e.journal.Outcome(working, key, journal.End); over {
 			if left--; left < 0 {
 				return nil
 			}

@@ -68,7 +68,7 @@ func (e *Env) find(caller string, fn any) function {
 	var known []string
 	for _, step := range e.client.Env().Registry.Steps {
 		for role, f := range step.Funcs {
-			if f == nil {
+			if f == nil || f.Workflow != 0 {
 				continue
 			}
 			known = append(known, f.Name)

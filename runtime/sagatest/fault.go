@@ -122,7 +122,7 @@ func (e *Env) prepare(a *attempt) {
 		}
 	}
 	state := a.session.State()
-	if !a.session.Held() || state.Generation != t.Generation {
+	if e.builtIn(t.Run.Workflow) || !a.session.Held() || state.Generation != t.Generation {
 		return
 	}
 	step := state.Ops[t.Op].Step

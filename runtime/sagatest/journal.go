@@ -3,6 +3,7 @@ package sagatest
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"strings"
@@ -30,16 +31,26 @@ var working = context.WithValue(context.Background(), workerKey{}, true)
 func byWorker(ctx context.Context) bool { return ctx.Value(workerKey{}) != nil }
 
 func (j driven) Start(ctx context.Context, s *journal.Start) (history.UID, error) {
-	if byWorker(ctx) && exec.TaskOf(ctx) == nil {
-		return j.Journal.Start(ctx, s)
-	}
-	if err := j.env.client.Env().Registry.Check(); err != nil {
+	e := j.env
+	env := e.client.Env()
+	if err := env.Registry.Check(); err != nil {
 		return history.UID{}, err
 	}
-	// Keys and the jitter of back-offs come from the UID, so it must not be random.
-	own, sum := *s, sha256.Sum256([]byte(j.env.t.Name()+"\x00"+s.Workflow+"\x00"+s.ID))
+	if byWorker(ctx) {
+		events, err := env.Format.Decode(nil, s.Data)
+		if err != nil || events[0].Link != nil { // A child's UID comes from its parent's.
+			return j.Journal.Start(ctx, s)
+		}
+	}
+	// Keys and the jitter of back-offs come from the UID, so the run does not get the caller's random one.
+	own, n := *s, e.starts.Add(1)
+	sum := sha256.Sum256(fmt.Append(nil, e.t.Name(), s.Key))
 	own.UID = history.UID(sum[:16]).At(j.Now())
+	binary.BigEndian.PutUint32(own.UID[7:], n) // A queue takes the runs of one instant by UID.
 	uid, err := j.Journal.Start(ctx, &own)
+	if uid == own.UID {
+		uid = s.UID
+	}
 	return uid, j.settle(ctx, s.Tx, err)
 }
 
@@ -91,16 +102,23 @@ func (j driven) settle(ctx context.Context, tx journal.Tx, err error) error {
 	}
 }
 
-// Await moves the clock until the run has an outcome.
 func (j driven) Await(ctx context.Context, key journal.Key) (journal.Row, error) {
-	e := j.env
+	return j.AwaitReply(ctx, key, journal.End)
+}
+
+// AwaitReply moves the clock until the run has an outcome or a reply.
+func (j driven) AwaitReply(ctx context.Context, key journal.Key, pos int) (journal.Row, error) {
+	e, grace := j.env, 10*j.env.patience
+	if e.derailed() {
+		grace = 0
+	}
 	for ticks := 0; ticks < maxTicks; {
 		select {
 		case e.turn <- struct{}{}:
 		case <-ctx.Done():
 			return journal.Row{}, ctx.Err()
 		}
-		row, over, idle, err := j.tick(ctx, key)
+		row, over, idle, err := j.tick(ctx, key, pos)
 		if over || err != nil {
 			return row, err
 		}
@@ -113,7 +131,7 @@ func (j driven) Await(ctx context.Context, key journal.Key) (journal.Row, error)
 		case <-idle:
 		case <-ctx.Done():
 			return row, ctx.Err()
-		case <-time.After(10 * e.patience):
+		case <-time.After(grace):
 			return row, e.stuck(key, "nothing is left to happen")
 		}
 	}
@@ -122,12 +140,12 @@ func (j driven) Await(ctx context.Context, key journal.Key) (journal.Row, error)
 
 // tick runs what is due and, unless the run has an outcome, moves the clock on. If there
 // is nothing to move it to, idle is closed by any change since tick began. It gives up the turn.
-func (j driven) tick(ctx context.Context, key journal.Key) (row journal.Row, over bool, idle <-chan struct{}, err error) {
+func (j driven) tick(ctx context.Context, key journal.Key, pos int) (row journal.Row, over bool, idle <-chan struct{}, err error) {
 	defer func() { <-j.env.turn }()
 	changed := j.Changed()
 	next, err := j.env.runDue(ctx)
 	if err == nil {
-		row, over, err = j.Outcome(ctx, key)
+		row, over, err = j.Outcome(ctx, key, pos)
 	}
 	if over || err != nil || next == history.Never {
 		return row, over, changed, err

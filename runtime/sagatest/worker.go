@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sort"
 	"time"
@@ -36,8 +37,9 @@ type worker struct {
 	claims    int64
 	failed    error
 
-	registry *exec.Registry
-	offers   []journal.Offer // Of that registry.
+	registry  *exec.Registry
+	offers    []journal.Offer // Of that registry.
+	admission []byte          // The mail that lets a queued run begin.
 
 	pokes []journal.Key // Guarded by the Env's lock, not by the turn.
 }
@@ -142,6 +144,12 @@ func (e *Env) claim() (next history.Time) {
 	env := e.client.Env()
 	if env.Registry != e.registry {
 		e.registry, e.offers = env.Registry, env.Registry.Offers()
+		e.admission, e.failed = env.Format.Encode([]history.Event{{Kind: history.Admitted}})
+		e.failed = errors.Join(e.failed, e.journal.Declare(working, nil, slices.Collect(maps.Values(env.Registry.Queues))))
+	}
+	admitted, more := e.journal.Admit(e.admission)
+	for _, key := range admitted {
+		e.poke(key)
 	}
 	e.claims++
 	claims, next := e.journal.Claim(e.offers, journal.Lease{Worker: 1, Token: e.claims})
@@ -155,7 +163,7 @@ func (e *Env) claim() (next history.Time) {
 		e.check(s, s.Load(c))
 		e.wake(s)
 	}
-	return next
+	return min(next, more)
 }
 
 func (w *worker) session(key journal.Key) *session {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sagagen/sagagen/runtime/internal/history"
 	"github.com/sagagen/sagagen/runtime/internal/journal"
+	"github.com/sagagen/sagagen/runtime/internal/queue"
 	"github.com/sagagen/sagagen/runtime/internal/value"
 )
 
@@ -24,8 +25,11 @@ type Journal struct {
 
 	mu      sync.Mutex
 	runs    map[journal.Key]*run
+	uids    map[history.UID]*run
 	all     []*run // In the order of creation.
 	live    []*run
+	entries map[string]journal.Entry
+	queues  map[string]*queue.Queue
 	changed chan struct{}
 }
 
@@ -38,6 +42,8 @@ type run struct {
 	rows     [][]byte
 	inbox    []journal.Letter
 	mailKeys map[string]bool
+	ticket   *queue.Ticket
+	admitted bool
 }
 
 // Tx is the transaction of a step, as a write to this journal needs it.
@@ -48,7 +54,8 @@ type Tx interface {
 
 // New returns an empty journal whose clock stands at now.
 func New(now history.Time) *Journal {
-	j := &Journal{runs: map[journal.Key]*run{}}
+	j := &Journal{runs: map[journal.Key]*run{}, uids: map[history.UID]*run{},
+		entries: map[string]journal.Entry{}, queues: map[string]*queue.Queue{"": {}}}
 	j.SetNow(now)
 	return j
 }
@@ -77,12 +84,7 @@ func (j *Journal) announce() {
 }
 
 // get returns the run that ref names, or nil.
-func (j *Journal) get(ref journal.Ref) *run {
-	if r := j.runs[ref.Key]; r != nil && r.UID == ref.UID {
-		return r
-	}
-	return nil
-}
+func (j *Journal) get(ref journal.Ref) *run { return j.uids[ref.UID] }
 
 // Start implements [journal.Journal].
 func (j *Journal) Start(_ context.Context, s *journal.Start) (history.UID, error) {
@@ -95,7 +97,11 @@ func (j *Journal) Start(_ context.Context, s *journal.Start) (history.UID, error
 	if len(s.Labels) > 0 {
 		r.Labels = maps.Clone(s.Labels)
 	}
-	j.runs[s.Key], j.all, j.live = r, append(j.all, r), append(j.live, r)
+	if s.Ticket != nil {
+		r.ticket = new(*s.Ticket)
+		r.ticket.UID = s.UID
+	}
+	j.runs[s.Key], j.uids[s.UID], j.all, j.live = r, r, append(j.all, r), append(j.live, r)
 	j.update(r, s.Summary, s.Lease, s.Due)
 	return s.UID, nil
 }
@@ -107,7 +113,7 @@ func (j *Journal) update(r *run, sum journal.Summary, lease journal.Lease, due h
 	case sum.Status.Finished():
 		r.Summary = journal.Summary{Status: sum.Status, Version: sum.Version, Base: sum.Base}
 		r.Ended, r.Last = j.Now(), len(r.rows)-1
-		r.Worker, r.token, r.Mail, r.Due = 0, 0, 0, history.Never
+		r.Worker, r.token, r.Mail, r.Answered, r.Due = 0, 0, 0, 0, history.Never
 		j.live = slices.DeleteFunc(j.live, func(other *run) bool { return other == r })
 	case lease.Worker != 0:
 		r.Due = history.Never
@@ -147,6 +153,9 @@ func (j *Journal) Write(ctx context.Context, w *journal.Write) (int, error) {
 	if w.Summary == nil {
 		return r.Mail, nil
 	}
+	if w.Answers {
+		r.Answered = w.Pos + 1
+	}
 	lease, due := w.Lease, w.Due
 	if w.Park {
 		lease = journal.Lease{}
@@ -180,11 +189,15 @@ func (j *Journal) Send(_ context.Context, m *journal.Mail) error {
 		}
 		r.mailKeys[m.Key] = true
 	}
+	j.deliver(r, m.Data)
+	return nil
+}
+
+func (j *Journal) deliver(r *run, data []byte) {
 	r.Mail++
-	r.inbox = append(r.inbox, journal.Letter{Seq: r.Mail, At: j.Now(), Data: bytes.Clone(m.Data)})
+	r.inbox = append(r.inbox, journal.Letter{Seq: r.Mail, At: j.Now(), Data: bytes.Clone(data)})
 	r.Due = min(r.Due, j.Now())
 	j.announce()
-	return nil
 }
 
 // Inbox implements [journal.Journal].
@@ -225,9 +238,14 @@ func (j *Journal) History(_ context.Context, ref journal.Ref, from, to int, _ jo
 
 // Await implements [journal.Journal].
 func (j *Journal) Await(ctx context.Context, key journal.Key) (journal.Row, error) {
+	return j.AwaitReply(ctx, key, journal.End)
+}
+
+// AwaitReply implements [journal.Directory].
+func (j *Journal) AwaitReply(ctx context.Context, key journal.Key, pos int) (journal.Row, error) {
 	for {
 		changed := j.Changed()
-		if row, over, err := j.Outcome(ctx, key); over || err != nil {
+		if row, over, err := j.Outcome(ctx, key, pos); over || err != nil {
 			return row, err
 		}
 		select {
@@ -238,10 +256,10 @@ func (j *Journal) Await(ctx context.Context, key journal.Key) (journal.Row, erro
 	}
 }
 
-// Outcome is Await without the wait. It reports whether Await would return.
-func (j *Journal) Outcome(ctx context.Context, key journal.Key) (row journal.Row, over bool, err error) {
+// Outcome is AwaitReply without the wait. It reports whether that would return.
+func (j *Journal) Outcome(ctx context.Context, key journal.Key, pos int) (row journal.Row, over bool, err error) {
 	if row, err = j.Find(ctx, key); err != nil || !row.Status.Finished() {
-		return row, row.Status == history.NeedsReview, err
+		return row, row.Status == history.NeedsReview || row.Answered > pos, err
 	}
 	last, err := j.History(ctx, row.Ref, row.Last, row.Last, nil)
 	row.Data = last[0]
