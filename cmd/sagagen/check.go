@@ -8,6 +8,7 @@ import (
 
 type checkCommand struct {
 	packageFlags
+	liveFlags
 }
 
 func (c *checkCommand) Run(ctx context.Context) error {
@@ -19,5 +20,8 @@ func (c *checkCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return report(append(result.Diagnostics, stale...))
+	if err := report(append(result.Diagnostics, stale...)); err != nil || c.Database == "" {
+		return err
+	}
+	return c.checkRuns(ctx, c.options())
 }

@@ -4,8 +4,9 @@
 //
 //	//go:generate go tool sagagen
 //
-// It exits with 0 on success, 1 when the code or the work is at fault, and 2
-// when the command line is.
+// It exits with 0 on success, 1 when the code or the work is at fault, 2
+// when the command line is, 3 when there is no such run, and 4 when a run's
+// state does not allow what was asked.
 package main
 
 import (
@@ -27,6 +28,15 @@ type cli struct {
 	Generate generateCommand `cmd:"" default:"withargs" help:"Write each package's saga_gen.go and saga.lock. This is the default command."`
 	Check    checkCommand    `cmd:"" help:"Report what generate would, and fail if its files are stale. Writes nothing."`
 	Graph    graphCommand    `cmd:"" help:"Draw workflows from their code, to standard output."`
+
+	Runs      runsCommand      `cmd:"" help:"List, read and mend runs."`
+	Findings  findingsCommand  `cmd:"" help:"List and close what reconciliation found."`
+	Schedules schedulesCommand `cmd:"" help:"List, pause and trigger schedules."`
+	Queues    queuesCommand    `cmd:"" help:"List queues, with their limits and load."`
+	Workflows workflowsCommand `cmd:"" help:"List the workflows that workers have registered, with the JSON they take."`
+	Migrate   migrateCommand   `cmd:"" help:"Create or upgrade the engine's schema."`
+	Dashboard dashboardCommand `cmd:"" help:"Serve the dashboard and its JSON API on loopback, behind a token."`
+	Dev       devCommand       `cmd:"" help:"Run a local Postgres that keeps its data, with the dashboard."`
 }
 
 const (
@@ -52,10 +62,7 @@ func run() int {
 		return exitUsage
 	}
 	if err := command.Run(); err != nil {
-		if !errors.Is(err, errReported) {
-			fmt.Fprintf(os.Stderr, "sagagen: %v\n", err)
-		}
-		return exitFailure
+		return fail(err)
 	}
 	return 0
 }

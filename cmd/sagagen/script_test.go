@@ -22,6 +22,11 @@ func TestMain(m *testing.M) {
 // TestScripts runs each script in a module of its own, example.com/app, that depends on this one.
 func TestScripts(t *testing.T) {
 	t.Parallel()
+	testscript.Run(t, scriptParams(t))
+}
+
+func scriptParams(t *testing.T) testscript.Params {
+	t.Helper()
 	root, err := filepath.Abs("../..")
 	if err != nil {
 		t.Fatal(err)
@@ -34,7 +39,7 @@ func TestScripts(t *testing.T) {
 	if err := json.Unmarshal(out, &goEnv); err != nil {
 		t.Fatal(err)
 	}
-	testscript.Run(t, testscript.Params{
+	return testscript.Params{
 		Dir: filepath.Join("testdata", "script"),
 		Setup: func(env *testscript.Env) error {
 			for name, value := range goEnv {
@@ -43,7 +48,7 @@ func TestScripts(t *testing.T) {
 			return writeModule(root, env.WorkDir)
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "windows": windows},
-	})
+	}
 }
 
 func writeModule(root, dir string) error {

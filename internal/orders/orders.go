@@ -20,8 +20,10 @@ const (
 	Declined Fate = "declined"  // It is compensated.
 	Waits    Fate = "waits"     // It waits for an Approval.
 	Retries  Fate = "retries"   // Reserve fails cleanly for ever.
+	Panics   Fate = "panics"    // The workflow panics.
 	InDoubt  Fate = "in_doubt"  // Charge may have happened.
 	NoUndo   Fate = "undo_fail" // It is declined, and Release fails.
+	Lost     Fate = "lost"      // It completes, but Reserved does not find its goods.
 )
 
 // Input is an order. Its note becomes the text of any error.
@@ -29,6 +31,7 @@ type Input struct {
 	Fate  Fate
 	Note  string
 	Cents int64
+	Card  string `saga:"secret"`
 }
 
 // Receipt is the result of a charge.
@@ -57,6 +60,9 @@ func Order(ctx saga.Context, in Input) (Receipt, error) {
 	if err := ReserveStep(ctx, in); err != nil {
 		return Receipt{}, err
 	}
+	if in.Fate == Panics {
+		panic(in.Note)
+	}
 	if in.Fate == Waits {
 		if _, err := AwaitApproval(ctx, saga.Forever); err != nil {
 			return Receipt{}, err
@@ -67,13 +73,18 @@ func Order(ctx saga.Context, in Input) (Receipt, error) {
 
 // Reserve holds the goods.
 //
-//saga:step idempotent attempts=forever backoff=10m max-backoff=10m
+//saga:step idempotent settle=0s attempts=forever backoff=10m max-backoff=10m
 func (s *Shop) Reserve(_ context.Context, in Input) error {
 	if s.fails(in, Retries) {
 		return saga.Retry(errors.New(in.Note))
 	}
 	return nil
 }
+
+// Reserved looks for them.
+//
+//saga:probe Reserve
+func (s *Shop) Reserved(_ context.Context, in Input) (bool, error) { return !s.fails(in, Lost), nil }
 
 // Release gives them back.
 //

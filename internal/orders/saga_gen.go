@@ -84,6 +84,16 @@ func AwaitApproval(ctx saga.Context, timeout time.Duration) (Approval, error) {
 	return bind.Await[Approval](ctx, "Approval", timeout)
 }
 
+// WithApproval makes a start deliver v, to the new run or to the one that has the id already.
+func WithApproval(v Approval) engine.Option {
+	return bind.WithSignal("Approval", &v, "Order")
+}
+
+// SignalOrderApproval sends v from a workflow to a run of Order.
+func SignalOrderApproval(ctx saga.Context, id string, v Approval) error {
+	return bind.Signal(ctx, "Order", id, "Approval", &v)
+}
+
 // ReserveStep runs Reserve as a step of a workflow.
 // Release undoes it if the workflow fails.
 func ReserveStep(ctx saga.Context, in Input) error {
@@ -104,6 +114,9 @@ func RegisterSagas(c engine.Client, shop *Shop) error {
 		c, SagaPackage,
 		bind.Workflow[Input, Receipt]{
 			Name: "Order",
+			Signals: []bind.SignalType{
+				bind.SignalOf[Approval]("Approval"),
+			},
 			Steps: []bind.Ref{
 				{Package: "github.com/sagagen/sagagen/internal/orders", Name: "Charge"},
 				{Package: "github.com/sagagen/sagagen/internal/orders", Name: "Reserve"},
@@ -113,6 +126,7 @@ func RegisterSagas(c engine.Client, shop *Shop) error {
 		bind.Step[bind.None]{
 			Name:       "Reserve",
 			Idempotent: true,
+			Settle:     bind.Immediately,
 			Retry:      bind.Retry{Backoff: 10 * time.Minute, MaxBackoff: 10 * time.Minute, Attempts: bind.Forever},
 			Do: func(ctx context.Context, in bind.Input) (bind.None, error) {
 				return bind.None{}, shop.Reserve(ctx, bind.Arg[Input](in, 0))
@@ -122,6 +136,13 @@ func RegisterSagas(c engine.Client, shop *Shop) error {
 				Retry: bind.Retry{Attempts: 1},
 				Do: func(ctx context.Context, in bind.Input) (any, error) {
 					return nil, shop.Release(ctx, bind.Arg[Input](in, 0))
+				},
+			},
+			Probe: &bind.Probe[bind.None]{
+				Name: "Reserved",
+				Do: func(ctx context.Context, in bind.Input) (bind.None, bool, error) {
+					found, err := shop.Reserved(ctx, bind.Arg[Input](in, 0))
+					return bind.None{}, found, err
 				},
 			},
 		},

@@ -74,7 +74,7 @@ type StoppedGroup struct {
 	Runs []Summary `json:"runs"` // The newest few.
 }
 
-// StuckRun is a live run that has not progressed for five minutes, though no timer, signal, child or review holds it.
+// StuckRun is a live run that has not progressed for [Config.StuckAfter], though no timer, signal, child or review holds it.
 type StuckRun struct {
 	Summary
 	// Reason is "overdue" if no worker takes the run, or "retrying".
