@@ -139,7 +139,7 @@ func (e *Env) failedAlone(run journal.Key, op int, recorded string) bool {
 	defer e.mu.Unlock()
 	for _, l := range slices.Backward(e.story) {
 		if t := l.task; t != nil && t.Run.Key == run && t.Op == op && t.Role == history.Undo {
-			return !l.returned || l.err != nil && !errors.Is(l.err, ErrInjected) && l.err.Error() == recorded
+			return !l.returned || l.err != nil && !errors.Is(l.err, errInjected) && l.err.Error() == recorded
 		}
 	}
 	return false

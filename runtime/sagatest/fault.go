@@ -48,15 +48,15 @@ const (
 
 var attemptFaults = []Fault{Reject, Fail, Outage, LostReply, CrashBefore, CrashAfter, Duplicate, Late, Glitch, Cancel, Deadline}
 
-// ErrInjected is in every error that a fault makes up.
-var ErrInjected = errors.New("injected fault")
+// errInjected is in every error that a fault makes up.
+var errInjected = errors.New("injected fault")
 
 var (
-	errRejected = fmt.Errorf("%w: rejected", ErrInjected)
-	errFailed   = saga.Retry(fmt.Errorf("%w: connection refused", ErrInjected))
-	errLost     = fmt.Errorf("%w: the reply was lost: %w", ErrInjected, io.ErrUnexpectedEOF)
-	errLate     = fmt.Errorf("%w: %w", ErrInjected, context.DeadlineExceeded)
-	errGlitch   = fmt.Errorf("%w: 500 Internal Server Error", ErrInjected)
+	errRejected = fmt.Errorf("%w: rejected", errInjected)
+	errFailed   = saga.Retry(fmt.Errorf("%w: connection refused", errInjected))
+	errLost     = fmt.Errorf("%w: the reply was lost: %w", errInjected, io.ErrUnexpectedEOF)
+	errLate     = fmt.Errorf("%w: %w", errInjected, context.DeadlineExceeded)
+	errGlitch   = fmt.Errorf("%w: 500 Internal Server Error", errInjected)
 )
 
 // point is a moment at which a fault may happen.
@@ -167,7 +167,7 @@ func (e *Env) interfere(a *attempt, fn *exec.Func, inDoubt bool) {
 		switch {
 		case fault == Cancel:
 			e.note(l.top, "FAULT: a cancel is sent"+during)
-			_ = e.client.Cancel(working, l.top, ErrInjected.Error()) // It may be too late, as any cancel may.
+			_ = e.client.Cancel(working, l.top, errInjected.Error()) // It may be too late, as any cancel may.
 		case hasDeadline:
 			e.note(l.top, "FAULT: the workers stop"+during+", until the deadline")
 			a.session.Drain()
