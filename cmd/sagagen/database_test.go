@@ -48,7 +48,7 @@ func TestDatabaseScripts(t *testing.T) {
 	}
 	for name, cmd := range map[string]func(*service, *testscript.TestScript, []string){
 		"serve": (*service).serve, "place": (*service).place, "await": (*service).await,
-		"mend": (*service).mend, "reconcile": (*service).reconcile, "replay": (*service).replay,
+		"flood": (*service).flood, "mend": (*service).mend, "reconcile": (*service).reconcile, "replay": (*service).replay,
 	} {
 		params.Cmds[name] = func(ts *testscript.TestScript, _ bool, args []string) {
 			cmd(ts.Value(serviceKey{}).(*service), ts, args)
@@ -112,6 +112,16 @@ func (s *service) place(ts *testscript.TestScript, args []string) {
 		engine.Labels(map[string]string{"note": note}))
 	ts.Check(err)
 	s.await(ts, []string{"Order", id, "waiting", "needs_review", "completed", "compensated"})
+}
+
+// flood starts orders that will wait: flood COUNT.
+func (s *service) flood(ts *testscript.TestScript, args []string) {
+	n, err := strconv.Atoi(args[0])
+	ts.Check(err)
+	for i := range n {
+		_, err := orders.StartOrder(context.Background(), s.eng, fmt.Sprint("flood-", i), orders.Input{Fate: orders.Waits})
+		ts.Check(err)
+	}
 }
 
 // await waits until a run has one of some statuses, and no worker owes it a turn: await WORKFLOW ID STATUS...

@@ -16,8 +16,8 @@ import (
 	"github.com/sagagen/sagagen/runtime/internal/journal"
 )
 
-// seedRows stores n runs without histories, one a minute back from now, and returns them newest first.
-func seedRows(t *testing.T, shards, n int) (*Engine, []Summary) {
+// seedRows stores n runs without histories, a gap apart back from now, and returns them newest first.
+func seedRows(t *testing.T, shards, n int, gap time.Duration) (*Engine, []Summary) {
 	t.Helper()
 	pool, schema := pgtest.Pool(t), pgtest.Schema(t)
 	eng, err := Open(t.Context(), pool, Config{Schema: schema, Shards: shards})
@@ -32,7 +32,7 @@ func seedRows(t *testing.T, shards, n int) (*Engine, []Summary) {
 	var all []Summary
 	for i := range n {
 		run := Summary{Workflow: []string{"Trip", "Order", "Refund", "Rare"}[skewed(4)], Status: statuses[skewed(len(statuses))],
-			ID: fmt.Sprint([]string{"a-", "a%", "é\U0010ffff", "b_"}[skewed(4)], i), StartedAt: now.Add(-time.Duration(i) * time.Minute)}
+			ID: fmt.Sprint([]string{"a-", "a%", "é\U0010ffff", "b_"}[skewed(4)], i), StartedAt: now.Add(-time.Duration(i) * gap)}
 		var labels any
 		if i%2 == 0 {
 			run.Labels = map[string]string{"tenant": fmt.Sprint(skewed(9)), "half": fmt.Sprint(2 * i / n)}
@@ -79,16 +79,16 @@ func TestPagesHoldEveryMatchOnceNewestFirst(t *testing.T) {
 	for shards, n := range map[int]int{1: 40_000, 3: 4_000} {
 		t.Run(fmt.Sprint(shards, " shards"), func(t *testing.T) {
 			t.Parallel()
-			eng, all := seedRows(t, shards, n)
+			eng, all := seedRows(t, shards, n, time.Minute)
 			random := rand.New(rand.NewPCG(3, uint64(shards)))
 			for range 40 {
-				// Ages fall between runs, in gaps that the test's own time cannot cross.
 				f := Filter{Workflow: []string{"", "", "", "Trip", "Rare", "None"}[random.IntN(6)],
 					IDPrefix: []string{"", "", "", "a", "a%", "é", "a-39", "b_"}[random.IntN(8)],
 					Labels:   []map[string]string{nil, nil, nil, {"half": "1"}, {"tenant": "4"}, {"tenant": "1", "half": "0"}}[random.IntN(6)]}
 				for range random.IntN(3) {
 					f.Statuses = append(f.Statuses, Statuses()[random.IntN(8)])
 				}
+				// Ages fall halfway between two runs.
 				since := time.Since(all[0].StartedAt) + 30*time.Second
 				if random.IntN(4) == 0 {
 					f.OlderThan = since + time.Duration(random.IntN(n/2))*time.Minute
@@ -119,7 +119,7 @@ func TestPagesHoldEveryMatchOnceNewestFirst(t *testing.T) {
 
 func TestTheLastPageHasNoNext(t *testing.T) {
 	t.Parallel()
-	eng, all := seedRows(t, 2, 10)
+	eng, all := seedRows(t, 2, 10, time.Minute)
 	first, err := eng.List(t.Context(), Filter{Limit: 5})
 	if err != nil || len(first.Runs) != 5 || first.SearchedTo.Sub(all[4].StartedAt).Abs() > time.Millisecond {
 		t.Fatalf("got %+v, %v", first, err)
@@ -132,7 +132,7 @@ func TestTheLastPageHasNoNext(t *testing.T) {
 
 func TestBadFiltersNameTheirFault(t *testing.T) {
 	t.Parallel()
-	eng, _ := seedRows(t, 1, 0)
+	eng, _ := seedRows(t, 1, 0, 0)
 	for want, f := range map[string]Filter{
 		`no status "stopped"`: {Statuses: []Status{"stopped"}},
 		"without NUL":         {IDPrefix: "a\x00"},
@@ -150,7 +150,7 @@ func TestBadFiltersNameTheirFault(t *testing.T) {
 func TestCountsAreExactOrSayThatThereMayBeMore(t *testing.T) {
 	t.Parallel()
 	for shards, n := range map[int]int{3: 2_000, 1: 50_000} {
-		eng, all := seedRows(t, shards, n)
+		eng, all := seedRows(t, shards, n, time.Minute)
 		o, err := eng.Overview(t.Context())
 		if err != nil {
 			t.Fatal(err)
@@ -171,5 +171,17 @@ func TestCountsAreExactOrSayThatThereMayBeMore(t *testing.T) {
 		if len(o.Throughput) != intervals || slices.ContainsFunc(o.Throughput[:intervals-1], func(in Interval) bool { return in.Started != 1 }) {
 			t.Errorf("want one start a minute, got %v", o.Throughput)
 		}
+	}
+}
+
+func TestThroughputOfABusyDatabaseCoversLessTimeAndStaysExact(t *testing.T) {
+	t.Parallel()
+	eng, _ := seedRows(t, 1, 35_000, 10*time.Millisecond)
+	o, err := eng.Overview(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if first := o.Throughput[0]; first.Seconds >= 60 || first.Started != 100*first.Seconds {
+		t.Errorf("want 100 starts a second from the first interval on, got %v", o.Throughput)
 	}
 }

@@ -29,12 +29,17 @@ type shop struct {
 
 func openShop(tb testing.TB, cfg engine.Config) *shop {
 	tb.Helper()
+	return openShopWith(tb, cfg, func(s *shop) error { return orders.RegisterSagas(s, &s.Shop) })
+}
+
+func openShopWith(tb testing.TB, cfg engine.Config, register func(*shop) error) *shop {
+	tb.Helper()
 	s := &shop{tb: tb, pool: pgtest.Pool(tb), schema: pgtest.Schema(tb)}
 	cfg.Schema, cfg.Logger = s.schema, slog.New(slog.DiscardHandler)
 	var err error
 	s.Engine, err = engine.Open(tb.Context(), s.pool, cfg)
 	s.must(err)
-	s.must(orders.RegisterSagas(s.Engine, &s.Shop))
+	s.must(register(s))
 	ctx, cancel := context.WithCancel(context.Background())
 	var working sync.WaitGroup
 	working.Go(func() {

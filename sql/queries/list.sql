@@ -35,9 +35,14 @@ SELECT c.uid, c.workflow FROM unnest(@workflows::text[]) AS f(workflow), LATERAL
 ORDER BY c.uid DESC LIMIT @most::integer;
 
 -- name: ScanWorkflow :many
-SELECT r.uid, r.workflow FROM sagagen_schema.runs r
-WHERE r.workflow = @workflow::text AND r.uid >= @low::uuid AND r.uid < @high::uuid
-ORDER BY r.uid DESC LIMIT @most::integer;
+SELECT w.uid, w.workflow, (w.n = @span::integer)::boolean AS last FROM (
+    SELECT r.uid, r.workflow, r.id, r.labels, row_number() OVER (ORDER BY r.uid DESC ROWS UNBOUNDED PRECEDING) AS n
+    FROM sagagen_schema.runs r WHERE r.workflow = @workflow::text AND r.uid >= @low::uuid AND r.uid < @high::uuid
+    ORDER BY r.uid DESC LIMIT @span::integer
+) w
+WHERE w.n = @span::integer
+    OR starts_with(w.id, @prefix::text) AND coalesce(w.labels, '{}') @> (SELECT (@labels::text)::jsonb)
+LIMIT @most::integer;
 
 -- name: RunsByPrefix :many
 SELECT r.uid, r.workflow FROM sagagen_schema.runs r
@@ -58,7 +63,7 @@ WITH input AS (
 SELECT r.workflow, r.id FROM input i, LATERAL (
     SELECT u.uid, u.workflow, u.id FROM sagagen_schema.runs u
     WHERE u.workflow = i.workflow AND u.uid = i.uid AND starts_with(u.id || '', @prefix::text)
-        AND coalesce(u.labels, '{}') @> (@labels::text)::jsonb
+        AND coalesce(u.labels, '{}') @> (SELECT (@labels::text)::jsonb)
     LIMIT 1
 ) r
 WHERE coalesce((SELECT d.status FROM sagagen_schema.ended d WHERE d.uid = r.uid),

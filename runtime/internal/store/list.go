@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"time"
-	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5/pgtype"
 	"golang.org/x/sync/errgroup"
@@ -33,7 +32,7 @@ type Search struct {
 // What the shards together read in one round of a search.
 const (
 	spanRows      = 25_000 // Rows of a table, which are cheap to pass over.
-	candidateRows = 2_000  // Rows that are looked up in the other tables.
+	candidateRows = 1_000  // Rows that are looked up in the other tables.
 	narrowRows    = 10_000 // Rows with a prefix or labels, which come in no order.
 )
 
@@ -81,7 +80,7 @@ type search struct {
 }
 
 // candidate is a run that may match.
-type candidate = db.ScanWorkflowRow
+type candidate = db.ScanInReviewRow
 
 func (x *search) round(ctx context.Context, q Search, round int) error {
 	// One more than a page shows whether there is another.
@@ -112,109 +111,6 @@ func (x *search) round(ctx context.Context, q Search, round int) error {
 		candidates, x.floor = candidates[:most], candidates[most-1].Uid.Bytes
 	}
 	return x.match(ctx, q, candidates)
-}
-
-// scan reads the indexes that suit the filter, and raises the floor to where any of them stopped.
-func (x *search) scan(ctx context.Context, q Search, most int) (candidates []candidate, err error) {
-	low, high, n := bound(q.Low), bound(q.High), int32(most)
-	span := int32(x.store.share(spanRows))
-	var found [][]candidate
-	var spent []bool
-	var calls []call
-	add := func(scan func(context.Context, *db.Queries) ([]candidate, bool, error)) {
-		i := len(calls)
-		found, spent = append(found, nil), append(spent, false)
-		calls = append(calls, func(ctx context.Context, queries *db.Queries) (err error) {
-			found[i], spent[i], err = scan(ctx, queries)
-			return err
-		})
-	}
-	live := slices.DeleteFunc(slices.Clone(q.Statuses), history.Status.Finished)
-	ended := slices.DeleteFunc(slices.Clone(q.Statuses), func(s history.Status) bool { return !s.Finished() })
-	switch {
-	case q.Workflow != "" && slices.Contains(ended, history.Completed):
-		ended = nil
-		add(func(ctx context.Context, queries *db.Queries) ([]candidate, bool, error) {
-			rows, err := queries.ScanWorkflow(ctx, db.ScanWorkflowParams{Workflow: q.Workflow, Low: low, High: high, Most: n})
-			return rows, false, err
-		})
-	case slices.Equal(live, []history.Status{history.NeedsReview}):
-		workflows := []string{q.Workflow}
-		if q.Workflow == "" {
-			if workflows, err = x.store.storedWorkflows(ctx, x.shard); err != nil {
-				return nil, err
-			}
-		}
-		add(func(ctx context.Context, queries *db.Queries) ([]candidate, bool, error) {
-			rows, err := queries.ScanInReview(ctx, db.ScanInReviewParams{Workflows: workflows, Low: low, High: high, Most: n})
-			return column(rows, func(r db.ScanInReviewRow) candidate { return candidate(r) }), false, err
-		})
-	case len(live) > 0:
-		add(func(ctx context.Context, queries *db.Queries) ([]candidate, bool, error) {
-			rows, err := queries.ScanLive(ctx, db.ScanLiveParams{Statuses: texts(live), Workflow: q.Workflow, Prefix: q.Prefix,
-				Low: low, High: high, Span: span, Most: n})
-			return column(rows, func(r db.ScanLiveRow) candidate { return candidate{Uid: r.Uid, Workflow: r.Workflow} }),
-				len(rows) > 0 && rows[len(rows)-1].Last, err
-		})
-	}
-	if slices.Contains(ended, history.Completed) {
-		add(func(ctx context.Context, queries *db.Queries) ([]candidate, bool, error) {
-			rows, err := queries.ScanEnded(ctx, db.ScanEndedParams{Statuses: texts(ended), Low: low, High: high, Span: span, Most: n})
-			return column(rows, func(r db.ScanEndedRow) candidate { return candidate{Uid: r.Uid, Workflow: r.Workflow} }),
-				len(rows) > 0 && rows[len(rows)-1].Last, err
-		})
-	} else {
-		for _, status := range ended {
-			add(func(ctx context.Context, queries *db.Queries) ([]candidate, bool, error) {
-				rows, err := queries.ScanEndedBadly(ctx, db.ScanEndedBadlyParams{Status: string(status), Low: low, High: high, Most: n})
-				return column(rows, func(r db.ScanEndedBadlyRow) candidate { return candidate(r) }), false, err
-			})
-		}
-	}
-	if err := x.store.read(ctx, x.shard, calls...); err != nil {
-		return nil, err
-	}
-	for i, rows := range found {
-		if spent[i] || len(rows) == most {
-			x.floor = later(x.floor, rows[len(rows)-1].Uid.Bytes)
-		}
-	}
-	return slices.Concat(found...), nil
-}
-
-// tryNarrow finds all runs with the prefix or the labels, unless they are many.
-func (x *search) tryNarrow(ctx context.Context, q Search) error {
-	most := x.store.share(narrowRows)
-	var found []candidate
-	try := func(calls ...call) error {
-		err := x.store.read(ctx, x.shard, calls...)
-		if err == nil && len(found) < most {
-			x.narrow, x.narrowed = found, true
-		}
-		return err
-	}
-	if q.Prefix != "" {
-		if err := try(func(ctx context.Context, queries *db.Queries) error {
-			// No id is long enough to sort after this.
-			beyond := q.Prefix + string(bytes.Repeat([]byte(string(utf8.MaxRune)), journal.MaxText/utf8.UTFMax+1))
-			rows, err := queries.RunsByPrefix(ctx, db.RunsByPrefixParams{Prefix: q.Prefix, Beyond: beyond, Most: int32(most)})
-			found = column(rows, func(r db.RunsByPrefixRow) candidate { return candidate(r) })
-			return err
-		}); err != nil {
-			return err
-		}
-	}
-	if x.narrowed || len(q.Labels) == 0 {
-		return nil
-	}
-	return try(func(ctx context.Context, queries *db.Queries) error {
-		_, err := queries.AllowBitmaps(ctx)
-		return err
-	}, func(ctx context.Context, queries *db.Queries) error {
-		rows, err := queries.RunsByLabels(ctx, db.RunsByLabelsParams{Labels: q.labels(), Most: int32(most)})
-		found = column(rows, func(r db.RunsByLabelsRow) candidate { return candidate(r) })
-		return err
-	})
 }
 
 // match keeps the candidates that pass the whole filter, up to one more than a page.

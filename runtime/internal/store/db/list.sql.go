@@ -43,7 +43,7 @@ WITH input AS (
 SELECT r.workflow, r.id FROM input i, LATERAL (
     SELECT u.uid, u.workflow, u.id FROM sagagen_schema.runs u
     WHERE u.workflow = i.workflow AND u.uid = i.uid AND starts_with(u.id || '', $1::text)
-        AND coalesce(u.labels, '{}') @> ($2::text)::jsonb
+        AND coalesce(u.labels, '{}') @> (SELECT ($2::text)::jsonb)
     LIMIT 1
 ) r
 WHERE coalesce((SELECT d.status FROM sagagen_schema.ended d WHERE d.uid = r.uid),
@@ -362,28 +362,40 @@ func (q *Queries) ScanLive(ctx context.Context, arg ScanLiveParams) ([]ScanLiveR
 }
 
 const scanWorkflow = `-- name: ScanWorkflow :many
-SELECT r.uid, r.workflow FROM sagagen_schema.runs r
-WHERE r.workflow = $1::text AND r.uid >= $2::uuid AND r.uid < $3::uuid
-ORDER BY r.uid DESC LIMIT $4::integer
+SELECT w.uid, w.workflow, (w.n = $1::integer)::boolean AS last FROM (
+    SELECT r.uid, r.workflow, r.id, r.labels, row_number() OVER (ORDER BY r.uid DESC ROWS UNBOUNDED PRECEDING) AS n
+    FROM sagagen_schema.runs r WHERE r.workflow = $2::text AND r.uid >= $3::uuid AND r.uid < $4::uuid
+    ORDER BY r.uid DESC LIMIT $1::integer
+) w
+WHERE w.n = $1::integer
+    OR starts_with(w.id, $5::text) AND coalesce(w.labels, '{}') @> (SELECT ($6::text)::jsonb)
+LIMIT $7::integer
 `
 
 type ScanWorkflowParams struct {
+	Span     int32
 	Workflow string
 	Low      pgtype.UUID
 	High     pgtype.UUID
+	Prefix   string
+	Labels   string
 	Most     int32
 }
 
 type ScanWorkflowRow struct {
 	Uid      pgtype.UUID
 	Workflow string
+	Last     bool
 }
 
 func (q *Queries) ScanWorkflow(ctx context.Context, arg ScanWorkflowParams) ([]ScanWorkflowRow, error) {
 	rows, err := q.db.Query(ctx, scanWorkflow,
+		arg.Span,
 		arg.Workflow,
 		arg.Low,
 		arg.High,
+		arg.Prefix,
+		arg.Labels,
 		arg.Most,
 	)
 	if err != nil {
@@ -393,7 +405,7 @@ func (q *Queries) ScanWorkflow(ctx context.Context, arg ScanWorkflowParams) ([]S
 	var items []ScanWorkflowRow
 	for rows.Next() {
 		var i ScanWorkflowRow
-		if err := rows.Scan(&i.Uid, &i.Workflow); err != nil {
+		if err := rows.Scan(&i.Uid, &i.Workflow, &i.Last); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
