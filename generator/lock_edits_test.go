@@ -8,6 +8,8 @@ const (
 	getB     = "if _, err := b.Get(ctx); err != nil { return err }\n"
 	helper   = "--\nfunc h(ctx saga.Context) error { A!; B!; return nil }"
 	question = "--\n//saga:signal W reply=Answer\ntype Query struct{}\ntype Answer struct{ Text string }"
+	sold     = "--\n//saga:event\ntype Sold struct{ N int }"
+	refund   = "--\n//saga:workflow\n// undoes\nfunc Refund(saga.Context) error { return nil }"
 	table    = "for _, f := range steps { try[f(ctx)]! }\n--\n"
 	attempts = "--\nfunc retry(f func() error) (err error) { for range 3 { if err = f(); err == nil { break } }; return err }"
 	carriers = "--\ntype carrier interface{ send(saga.Context) error }\ntype road struct{}\ntype air struct{}\n" +
@@ -16,6 +18,15 @@ const (
 )
 
 var harmlessEdits = []edit{
+	{name: "a compensation becomes a workflow", before: book + refund, replace: []string{"//saga:compensate Book\n", "", "// undoes", "//saga:compensate Book"}},
+	{name: "a compensation becomes a function", before: "if err := PayStep(ctx); err != nil { return err }--\n//saga:step\nfunc Pay(context.Context) error { return nil }\n" +
+		"//saga:workflow\n//saga:compensate Pay\nfunc Refund(saga.Context) error { return nil }\n// undoes\nfunc Void(context.Context) error { return nil }",
+		replace: []string{"//saga:compensate Pay\n", "", "// undoes", "//saga:compensate Pay"}},
+	{name: "rename an event and keep its stored name", before: "try[EmitSold(ctx, Sold{})]!" + sold, replace: []string{"Sold", "Sale", "//saga:event", "//saga:event name=Sold"}},
+	{name: "add to an event", before: "A!" + sold, replace: []string{"N int }", "N, M int }"}},
+	{name: "remove an event", before: "A!" + sold, after: "A!"},
+	{name: "set retries at the call", before: "A!", after: "try[AStep(saga.WithRetry(ctx, saga.RetryPolicy{Attempts: 2}))]!"},
+	{name: "refuse in place of a reply", before: "_, r, err := AwaitQuery(ctx, 1); if err != nil { return err }; r.Send(ctx, Answer{})" + question, replace: []string{"Send(ctx, Answer{})", "Refuse(ctx, ErrNo)"}},
 	{name: "rename a variable and a helper", before: "try[h(ctx)]!" + helper, replace: []string{"h(ctx", "both(c", "ctx", "c"}},
 	{name: "move code into a helper", before: "A!; B!; C!", after: "try[h(ctx)]!; C!" + helper},
 	{name: "move code out of a helper", before: "try[h(ctx)]!; C!" + helper, after: "A!; B!; C!"},
@@ -136,6 +147,9 @@ var breakingEdits = []edit{
 	{name: "send a signal", before: "A!", after: "A!; try[SignalWOK(ctx, \"id\", OK{})]!", breaks: "the sending of W.OK is added"},
 	{name: "emit an event", before: "A!", after: "A!; try[EmitSold(ctx, Sold{})]!--\n//saga:event\ntype Sold struct{ N int }", breaks: "event Sold is added"},
 	{name: "wait for a question", before: "A!" + question, after: "A!; if _, _, err := AwaitQuery(ctx, 1); err != nil { return err }" + question, breaks: "the wait for Query is added"},
+	{name: "rename an event", before: "A!" + sold, replace: []string{"Sold", "Sale"}, breaks: "event Sold is renamed to Sale"},
+	{name: "retype an event", before: "A!" + sold, replace: []string{"N int }", "N string }"}, breaks: "Sold.N changes from int to string, which breaks the subscribers"},
+	{name: "retype an event with a subscriber", before: "A!" + sold + "\n//saga:workflow\n//saga:subscribe\nfunc OnSold(saga.Context, Sold) error { return nil }", replace: []string{"N int }", "N string }"}, breaks: "runs of OnSold"},
 	{name: "retype a reply", before: "A!" + question, replace: []string{"Text string", "Text int"}, breaks: "Answer.Text changes"},
 	{name: "retype a step's progress", before: "A!--\n//saga:progress A\ntype Offset struct{ Row int }", replace: []string{"Row int", "Row string"}, breaks: "Offset.Row changes"},
 	{name: "add a commit", before: "A!; B!", after: "A!; saga.Commit(ctx); B!", breaks: "saga.Commit is added"},

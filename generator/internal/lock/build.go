@@ -23,6 +23,9 @@ func Build(p *model.Package, report *diag.List) *Lock {
 	for _, w := range slices.SortedFunc(slices.Values(p.Workflows), func(a, b *model.Workflow) int { return cmp.Compare(a.Name, b.Name) }) {
 		l.workflows[w.Name] = s.workflow(w, w.Flow(program, report), report)
 	}
+	for _, e := range slices.SortedFunc(slices.Values(p.Events), func(a, b *model.Event) int { return cmp.Compare(a.Name, b.Name) }) {
+		l.events[e.Name] = stored{s.shape(e.Object.Type(), e.Name), e.Pos}
+	}
 	if len(p.Workflows) > 0 {
 		errs := errorsOf(p)
 		for _, name := range sorted(errs) {
@@ -68,7 +71,7 @@ func (s *shaper) workflow(m *model.Workflow, f *flow.Flow, report *diag.List) *w
 			step := m.Package.StepOf(it)
 			sig := s.signature(&step.Func)
 			if step.Compensation != nil {
-				sig.compensation = step.Compensation.Name
+				sig.compensation, sig.undoneByWorkflow = step.Compensation.Name, step.Compensation.Workflow != nil
 			}
 			if step.Progress != nil {
 				sig.progress = s.shape(step.Progress.Object.Type(), step.Progress.Name)

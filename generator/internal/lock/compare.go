@@ -24,6 +24,7 @@ func Compare(old, now *Lock, p *model.Package, accept bool, report *diag.List) {
 			}
 		}
 	}
+	c.events()
 }
 
 type comparison struct {
@@ -187,7 +188,7 @@ func (c *comparison) diverged(d *difference, old, now *automaton) {
 		code = fmt.Sprintf("if %s { /* %s */ } else { /* %s */ }", since, added, removed)
 	}
 	remedy := raise + "guard the change:\n\t" + code
-	for _, kind := range []flow.Kind{flow.Step, flow.Await, flow.Child} {
+	for _, kind := range []flow.Kind{flow.Step, flow.Await, flow.Emit, flow.Child} {
 		if name, ok := strings.CutPrefix(removed, calls[kind]+" "); ok && fresh && lost && strings.HasPrefix(added, calls[kind]) && !strings.Contains(name, "/") {
 			remedy = "if it was renamed, keep its stored name with name=" + name + "\notherwise " + remedy
 		}

@@ -42,6 +42,10 @@ func (l *Lock) Format() []byte {
 		p.entry("step", name)
 		p.signature(l.steps[name])
 	}
+	for _, name := range sorted(l.events) {
+		p.entry("event", name)
+		p.optional("value", string(l.events[name].shape))
+	}
 	for _, name := range sorted(l.errors) {
 		p.entry("error", name)
 		p.optional("value", string(l.errors[name].shape))
@@ -91,7 +95,11 @@ func (p *printer) signature(s *signature) {
 	}
 	p.optional("returns", string(s.result))
 	p.optional("progress", string(s.progress))
-	p.optional("compensation", s.compensation)
+	if s.undoneByWorkflow {
+		p.line(1, "compensation-workflow", s.compensation)
+	} else {
+		p.optional("compensation", s.compensation)
+	}
 	p.optional("probe", s.probe)
 }
 

@@ -14,12 +14,13 @@ type Lock struct {
 	workflows map[string]*workflow
 	steps     map[string]*signature
 	children  map[string]*signature
+	events    map[string]stored
 	errors    map[string]stored
 	structs   map[string]*structure
 }
 
 func newLock() *Lock {
-	return &Lock{map[string]*workflow{}, map[string]*signature{}, map[string]*signature{}, map[string]stored{}, map[string]*structure{}}
+	return &Lock{map[string]*workflow{}, map[string]*signature{}, map[string]*signature{}, map[string]stored{}, map[string]stored{}, map[string]*structure{}}
 }
 
 // signature is what a call of a step or a workflow stores.
@@ -27,6 +28,7 @@ type signature struct {
 	args                []shape
 	result, progress    shape
 	compensation, probe string
+	undoneByWorkflow    bool
 	pos                 token.Pos
 }
 
@@ -42,7 +44,7 @@ func newWorkflow() *workflow {
 	return &workflow{signals: map[string]stored{}, replies: map[string]stored{}, states: map[string]stored{}, records: map[*flow.Item]shape{}}
 }
 
-// stored is a signal, a state, an error or a field.
+// stored is a signal, a state, an event, an error or a field.
 type stored struct {
 	shape shape
 	pos   token.Pos

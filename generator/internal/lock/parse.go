@@ -106,14 +106,18 @@ func (p *parser) entry(l *line) {
 		for _, l := range l.below {
 			p.signature(l, s)
 		}
-	case "error":
+	case "error", "event":
 		var e stored
 		for i, l := range l.below {
 			if e.shape = p.shape(l, p.leaf(l, 2)[1]); i > 0 || l.words[0] != "value" {
 				p.unexpected(l)
 			}
 		}
-		add(p, l, p.lock.errors, p.words(l, 2)[1], e)
+		table := p.lock.errors
+		if l.words[0] == "event" {
+			table = p.lock.events
+		}
+		add(p, l, table, p.words(l, 2)[1], e)
 	case "type":
 		s := &structure{fields: map[string]stored{}}
 		add(p, l, p.lock.structs, p.words(l, 2)[1], s)
@@ -133,8 +137,8 @@ func (p *parser) signature(l *line, s *signature) {
 		s.result = p.shape(l, value)
 	case word == "progress" && s.progress == "":
 		s.progress = p.shape(l, value)
-	case word == "compensation" && s.compensation == "":
-		s.compensation = value
+	case (word == "compensation" || word == "compensation-workflow") && s.compensation == "":
+		s.compensation, s.undoneByWorkflow = value, word != "compensation"
 	case word == "probe" && s.probe == "":
 		s.probe = value
 	default:

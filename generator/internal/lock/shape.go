@@ -166,6 +166,8 @@ func (s *shaper) addFields(st *structure, owner string, u *types.Struct) {
 			embedded, isStruct := t.Underlying().(*types.Struct)
 			switch isStruct = isStruct && field.Embedded(); {
 			case tag == "-" || !field.Exported() && !isStruct:
+			case reflect.StructTag(queue[next].Tag(i)).Get("protobuf_oneof") != "":
+				s.addOneof(st, owner, field)
 			case isStruct && name == "":
 				if !slices.Contains(queue, embedded) {
 					queue = append(queue, embedded)
@@ -176,6 +178,29 @@ func (s *shaper) addFields(st *structure, owner string, u *types.Struct) {
 					sh = shape(strings.Replace(string(sh), sh.core(), quotedPrefix+sh.core(), 1))
 				}
 				st.fields[cmp.Or(name, field.Name())] = stored{sh, s.position(field)}
+			}
+		}
+	}
+}
+
+// addOneof adds the choices of a protobuf oneof, which are stored as fields of its
+// message. Each is a struct of one field, in the message's package.
+func (s *shaper) addOneof(st *structure, owner string, oneof *types.Var) {
+	iface, ok := oneof.Type().Underlying().(*types.Interface)
+	if !ok {
+		return
+	}
+	scope := oneof.Pkg().Scope()
+	for _, name := range scope.Names() {
+		t := scope.Lookup(name).Type()
+		choice, ok := t.Underlying().(*types.Struct)
+		if !ok || choice.NumFields() != 1 || !types.Implements(types.NewPointer(t), iface) {
+			continue
+		}
+		for option := range strings.SplitSeq(reflect.StructTag(choice.Tag(0)).Get("protobuf"), ",") {
+			if name, ok := strings.CutPrefix(option, "name="); ok {
+				field := choice.Field(0)
+				st.fields[name] = stored{s.shape(field.Type(), owner+"."+field.Name()), s.position(field)}
 			}
 		}
 	}

@@ -34,6 +34,7 @@ func (c *comparison) signature(what string, was, is *signature) {
 		case before == "" || before == after:
 		case after == "":
 			c.broken(what+role, is.pos, fmt.Sprintf("%s loses its %s %s", what, role, before), another)
+		case role == "compensation" && was.undoneByWorkflow != is.undoneByWorkflow: // a history says only that an undo is owed
 		default:
 			c.broken(what+role, is.pos, fmt.Sprintf("the %s of %s is renamed from %s to %s", role, what, before, after),
 				"keep its stored name with name="+before)

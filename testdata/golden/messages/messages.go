@@ -18,13 +18,13 @@ func (Overbooked) Error() string { return "overbooked" }
 
 type Quote struct{ Cents int }
 
-//saga:signal BookTrip, audit reply=Quote
+//saga:signal BookTrip, Audit reply=Quote
 type Change struct {
 	Seats int
 	Over  Overbooked
 }
 
-//saga:signal BookTrip reply="map[string] *big.Int" name=totals
+//saga:signal BookTrip, sweep reply="map[string] *big.Int" name=totals
 type askTotals struct{}
 
 //saga:progress Export Import
@@ -55,11 +55,17 @@ func BookTrip(ctx saga.Context) error {
 	if _, totals, err := awaitAskTotals(ctx, 0); err == nil {
 		totals.Send(ctx, map[string]*big.Int{})
 	}
-	if err := signalAuditChange(ctx, "audit-1", change); err != nil {
+	if err := SignalAuditChange(ctx, "audit-1", change); err != nil {
 		return err
 	}
 	return ExportStep(saga.WithRetry(ctx, saga.RetryPolicy{Attempts: 3}))
 }
 
 //saga:workflow name=audit-trail
-func audit(ctx saga.Context) error { return SignalBookTripChange(ctx, "trip-1", Change{}) }
+func Audit(ctx saga.Context) (int, error) {
+	change, _, err := AwaitChange(ctx, saga.Forever)
+	return change.Seats, err
+}
+
+//saga:workflow
+func sweep(ctx saga.Context) error { return signalBookTripAskTotals(ctx, "trip-1", askTotals{}) }

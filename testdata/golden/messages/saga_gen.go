@@ -100,67 +100,128 @@ func ContinueBookTrip(ctx saga.Context) error {
 	return err
 }
 
-// startAudit starts a run of audit.
+// StartAudit starts a run of Audit.
 // Starting again with the same id and input gives the same run.
-func startAudit(ctx context.Context, c engine.Client, id string, opts ...engine.Option) (*auditRun, error) {
+func StartAudit(ctx context.Context, c engine.Client, id string, opts ...engine.Option) (*AuditRun, error) {
 	run, err := bind.Start(ctx, c, SagaPackage, "audit-trail", id, nil, opts)
 	if err != nil {
 		return nil, err
 	}
-	return &auditRun{run}, nil
+	return &AuditRun{run}, nil
 }
 
-// getAudit returns a handle to a run of audit, without checking that it exists.
-func getAudit(c engine.Client, id string) *auditRun {
-	return &auditRun{bind.Get(c, SagaPackage, "audit-trail", id)}
+// GetAudit returns a handle to a run of Audit, without checking that it exists.
+func GetAudit(c engine.Client, id string) *AuditRun {
+	return &AuditRun{bind.Get(c, SagaPackage, "audit-trail", id)}
 }
 
-// auditRun is a handle to a run of audit.
-type auditRun struct {
+// AuditRun is a handle to a run of Audit.
+type AuditRun struct {
 	run *bind.Run
 }
 
 // ID returns the id that the run was started with.
-func (r *auditRun) ID() string {
+func (r *AuditRun) ID() string {
 	return r.run.ID()
 }
 
 // Result waits until the run ends or stops for review.
-func (r *auditRun) Result(ctx context.Context) error {
+func (r *AuditRun) Result(ctx context.Context) (int, error) {
+	return bind.Wait[int](ctx, r.run)
+}
+
+// Cancel asks the run to stop and undo what it has done.
+func (r *AuditRun) Cancel(ctx context.Context, reason string) error {
+	return r.run.Cancel(ctx, reason)
+}
+
+// Describe tells what the run has done and what it owes.
+func (r *AuditRun) Describe(ctx context.Context) (engine.Run, error) {
+	return r.run.Describe(ctx)
+}
+
+// SendChange delivers a signal, which the run takes with AwaitChange.
+func (r *AuditRun) SendChange(ctx context.Context, v Change, opts ...engine.Option) error {
+	return r.run.Send(ctx, "Change", &v, opts)
+}
+
+// AskChange delivers a signal, and waits for the run's reply or refusal.
+func (r *AuditRun) AskChange(ctx context.Context, v Change, opts ...engine.Option) (Quote, error) {
+	return bind.Ask[Quote](ctx, r.run, "Change", &v, opts)
+}
+
+// AuditChild runs Audit as a child of the calling workflow.
+func AuditChild(ctx saga.Context, opts ...saga.ChildOption) (int, error) {
+	return bind.Child[int](ctx, SagaPackage, "audit-trail", nil, opts)
+}
+
+// ContinueAudit begins the run again with a fresh history.
+// Only Audit may call it, in a return statement.
+func ContinueAudit(ctx saga.Context) (int, error) {
+	return bind.Continue[int](ctx, "audit-trail", nil)
+}
+
+// startSweep starts a run of sweep.
+// Starting again with the same id and input gives the same run.
+func startSweep(ctx context.Context, c engine.Client, id string, opts ...engine.Option) (*sweepRun, error) {
+	run, err := bind.Start(ctx, c, SagaPackage, "sweep", id, nil, opts)
+	if err != nil {
+		return nil, err
+	}
+	return &sweepRun{run}, nil
+}
+
+// getSweep returns a handle to a run of sweep, without checking that it exists.
+func getSweep(c engine.Client, id string) *sweepRun {
+	return &sweepRun{bind.Get(c, SagaPackage, "sweep", id)}
+}
+
+// sweepRun is a handle to a run of sweep.
+type sweepRun struct {
+	run *bind.Run
+}
+
+// ID returns the id that the run was started with.
+func (r *sweepRun) ID() string {
+	return r.run.ID()
+}
+
+// Result waits until the run ends or stops for review.
+func (r *sweepRun) Result(ctx context.Context) error {
 	_, err := bind.Wait[bind.None](ctx, r.run)
 	return err
 }
 
 // Cancel asks the run to stop and undo what it has done.
-func (r *auditRun) Cancel(ctx context.Context, reason string) error {
+func (r *sweepRun) Cancel(ctx context.Context, reason string) error {
 	return r.run.Cancel(ctx, reason)
 }
 
 // Describe tells what the run has done and what it owes.
-func (r *auditRun) Describe(ctx context.Context) (engine.Run, error) {
+func (r *sweepRun) Describe(ctx context.Context) (engine.Run, error) {
 	return r.run.Describe(ctx)
 }
 
-// SendChange delivers a signal, which the run takes with AwaitChange.
-func (r *auditRun) SendChange(ctx context.Context, v Change, opts ...engine.Option) error {
-	return r.run.Send(ctx, "Change", &v, opts)
+// sendAskTotals delivers a signal, which the run takes with awaitAskTotals.
+func (r *sweepRun) sendAskTotals(ctx context.Context, v askTotals, opts ...engine.Option) error {
+	return r.run.Send(ctx, "totals", &v, opts)
 }
 
-// AskChange delivers a signal, and waits for the run's reply or refusal.
-func (r *auditRun) AskChange(ctx context.Context, v Change, opts ...engine.Option) (Quote, error) {
-	return bind.Ask[Quote](ctx, r.run, "Change", &v, opts)
+// askAskTotals delivers a signal, and waits for the run's reply or refusal.
+func (r *sweepRun) askAskTotals(ctx context.Context, v askTotals, opts ...engine.Option) (map[string]*big.Int, error) {
+	return bind.Ask[map[string]*big.Int](ctx, r.run, "totals", &v, opts)
 }
 
-// auditChild runs audit as a child of the calling workflow.
-func auditChild(ctx saga.Context, opts ...saga.ChildOption) error {
-	_, err := bind.Child[bind.None](ctx, SagaPackage, "audit-trail", nil, opts)
+// sweepChild runs sweep as a child of the calling workflow.
+func sweepChild(ctx saga.Context, opts ...saga.ChildOption) error {
+	_, err := bind.Child[bind.None](ctx, SagaPackage, "sweep", nil, opts)
 	return err
 }
 
-// continueAudit begins the run again with a fresh history.
-// Only audit may call it, in a return statement.
-func continueAudit(ctx saga.Context) error {
-	_, err := bind.Continue[bind.None](ctx, "audit-trail", nil)
+// continueSweep begins the run again with a fresh history.
+// Only sweep may call it, in a return statement.
+func continueSweep(ctx saga.Context) error {
+	_, err := bind.Continue[bind.None](ctx, "sweep", nil)
 	return err
 }
 
@@ -180,8 +241,8 @@ func SignalBookTripChange(ctx saga.Context, id string, v Change) error {
 	return bind.Signal(ctx, "BookTrip", id, "Change", &v)
 }
 
-// signalAuditChange sends v from a workflow to a run of audit.
-func signalAuditChange(ctx saga.Context, id string, v Change) error {
+// SignalAuditChange sends v from a workflow to a run of Audit.
+func SignalAuditChange(ctx saga.Context, id string, v Change) error {
 	return bind.Signal(ctx, "audit-trail", id, "Change", &v)
 }
 
@@ -193,12 +254,17 @@ func awaitAskTotals(ctx saga.Context, timeout time.Duration) (askTotals, saga.Re
 
 // withAskTotals makes a start deliver v, to the new run or to the one that has the id already.
 func withAskTotals(v askTotals) engine.Option {
-	return bind.WithSignal("totals", &v, "BookTrip")
+	return bind.WithSignal("totals", &v, "BookTrip", "sweep")
 }
 
 // signalBookTripAskTotals sends v from a workflow to a run of BookTrip.
 func signalBookTripAskTotals(ctx saga.Context, id string, v askTotals) error {
 	return bind.Signal(ctx, "BookTrip", id, "totals", &v)
+}
+
+// signalSweepAskTotals sends v from a workflow to a run of sweep.
+func signalSweepAskTotals(ctx saga.Context, id string, v askTotals) error {
+	return bind.Signal(ctx, "sweep", id, "totals", &v)
 }
 
 // HeartbeatOffset saves a step's progress for its next attempt.
@@ -242,13 +308,22 @@ func RegisterSagas(c engine.Client) error {
 				return bind.None{}, BookTrip(ctx)
 			},
 		},
-		bind.Workflow[bind.None, bind.None]{
+		bind.Workflow[bind.None, int]{
 			Name: "audit-trail",
 			Signals: []bind.SignalType{
 				bind.SignalOf[Change]("Change"),
 			},
+			Run: func(ctx saga.Context, _ bind.None) (int, error) {
+				return Audit(ctx)
+			},
+		},
+		bind.Workflow[bind.None, bind.None]{
+			Name: "sweep",
+			Signals: []bind.SignalType{
+				bind.SignalOf[askTotals]("totals"),
+			},
 			Run: func(ctx saga.Context, _ bind.None) (bind.None, error) {
-				return bind.None{}, audit(ctx)
+				return bind.None{}, sweep(ctx)
 			},
 		},
 		bind.Step[bind.None]{

@@ -3,6 +3,7 @@ package protobuf
 
 import (
 	"context"
+	"errors"
 
 	"google.golang.org/protobuf/types/known/structpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -34,8 +35,11 @@ type Cursor = *timestamppb.Timestamp
 
 //saga:step
 func Write(ctx context.Context, out *structpb.Struct, n Nested) (*timestamppb.Timestamp, error) {
-	at, _ := ResumeCursor(ctx)
-	return at, HeartbeatCursor(ctx, at)
+	if at, ok := ResumeCursor(ctx); ok {
+		return at, nil
+	}
+	at := &timestamppb.Timestamp{Seconds: int64(out.GetFields()["seconds"].GetNumberValue()), Nanos: 5}
+	return nil, saga.Retry(errors.Join(errors.New("interrupted"), HeartbeatCursor(ctx, at)))
 }
 
 //saga:probe Write
@@ -45,7 +49,7 @@ func Find(ctx context.Context, s *structpb.Struct, n Nested) (*timestamppb.Times
 
 //saga:compensate Write
 func Erase(ctx context.Context, at *timestamppb.Timestamp) (*structpb.Value, error) {
-	return structpb.NewNullValue(), nil
+	return structpb.NewNumberValue(float64(at.GetSeconds())), nil
 }
 
 //saga:workflow
