@@ -1,6 +1,7 @@
 // Booking shows the saga in ./booking at work, against fake providers that keep their own books.
 //
-//	go run ./examples/booking
+//	go run ./examples/booking          # four stories, and a check of the books
+//	go run ./examples/booking --serve  # the dashboard, with runs to mend
 //
 // It starts a PostgreSQL of its own. If DATABASE_URL is set it uses that server
 // instead, in a new schema each time.
@@ -30,6 +31,7 @@ const lease = 3 * time.Second
 
 func main() {
 	slog.SetLogLoggerLevel(slog.LevelWarn)
+	serving := flag.Bool("serve", false, "serve the dashboard, with runs to look at and mend")
 	flag.Parse()
 	if flag.NArg() > 0 {
 		flag.Usage()
@@ -40,6 +42,8 @@ func main() {
 	var err error
 	if providers := os.Getenv(providersVariable); providers != "" {
 		err = work(ctx, database{os.Getenv("DATABASE_URL"), os.Getenv(schemaVariable)}, providers)
+	} else if *serving {
+		err = withDatabase(ctx, serve)
 	} else {
 		err = withDatabase(ctx, tell)
 	}
