@@ -100,7 +100,9 @@ func (s *Store) stuckIn(ctx context.Context, sh *shard, q StuckSearch, workers [
 	if len(keys) == 0 {
 		return nil, more, nil
 	}
-	slices.SortFunc(keys, func(a, b journal.Key) int { return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Workflow, b.Workflow)) })
+	slices.SortFunc(keys, func(a, b journal.Key) int {
+		return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Workflow, b.Workflow))
+	})
 	var rows, rest []journal.Row
 	if err := s.read(ctx, sh, findRuns(slices.Compact(keys), false, &rows)); err != nil {
 		return nil, false, err
