@@ -59,15 +59,40 @@ func (a *attempt) begin() {
 		return a.act(virtualContext{ctx, context.WithoutCancel(given), deadline, a}, in)
 	}
 	a.task.Func, a.task.Beat, a.beats = &f, a.sendBeat, make(chan beat, 1)
-	go func() {
-		id := goroutineHeader()
-		a.goroutine.Store(&id)
+	a.env.runners.run(func(header *[]byte) {
+		a.goroutine.Store(header)
 		a.task.Do(ctx, func(o exec.Outcome) {
 			cancel(nil)
 			a.outcome = o
 			close(a.done)
 		})
-	}()
+	})
+}
+
+// runners are the goroutines of attempts. They are used again, because growing a
+// stack and learning a goroutine's name cost more than most fakes do.
+type runners struct {
+	jobs chan func(header *[]byte)
+	stop chan struct{}
+}
+
+func (r runners) run(job func(header *[]byte)) {
+	select {
+	case r.jobs <- job:
+	default:
+		go r.serve(job)
+	}
+}
+
+func (r runners) serve(job func(header *[]byte)) {
+	for header := goroutineHeader(); ; {
+		job(&header)
+		select {
+		case job = <-r.jobs:
+		case <-r.stop:
+			return
+		}
+	}
 }
 
 // beat is a heartbeat on its way from the user's function to the worker.
@@ -125,7 +150,7 @@ func (a *attempt) wait(patience time.Duration) bool {
 			continue
 		case <-tick.C:
 		}
-		if a.parked(goroutines()) || a.overdue {
+		if (a.parked(goroutines()) || a.overdue) && !a.over() {
 			parked++
 		} else {
 			parked, a.overdue = 0, time.Now().After(limit)
@@ -136,11 +161,15 @@ func (a *attempt) wait(patience time.Duration) bool {
 
 // stirred reports whether a blocked attempt may have gone on.
 func (a *attempt) stirred(all []byte) bool {
+	return a.over() || a.interrupted || len(a.beats) > 0 || !a.overdue && !a.parked(all)
+}
+
+func (a *attempt) over() bool {
 	select {
 	case <-a.done:
 		return true
 	default:
-		return a.interrupted || len(a.beats) > 0 || !a.overdue && !a.parked(all)
+		return false
 	}
 }
 

@@ -55,6 +55,7 @@ type config struct {
 	patience time.Duration
 	logger   *slog.Logger
 	without  []Fault
+	runners  runners
 	database
 }
 
@@ -75,10 +76,12 @@ func Patience(d time.Duration) Option {
 
 func newConfig(t testing.TB, logs slog.Handler, opts []Option) *config {
 	c := &config{t: t, start: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), patience: 100 * time.Millisecond, logger: slog.New(logs)}
+	c.runners = runners{make(chan func(*[]byte)), make(chan struct{})}
 	for _, opt := range opts {
 		opt(c)
 	}
 	t.Cleanup(func() {
+		close(c.runners.stop)
 		if err := c.closeDatabase(); err != nil {
 			t.Errorf("sagatest: %v", err)
 		}
@@ -107,7 +110,7 @@ func New(t testing.TB, opts ...Option) *Env {
 }
 
 func newEnv(c *config, s script) *Env {
-	e := &Env{config: c, script: s, journal: memory.New(history.TimeOf(c.start)), turn: make(chan struct{}, 1)}
+	e := &Env{config: c, script: s, story: make([]line, 0, 12), journal: memory.New(history.TimeOf(c.start)), turn: make(chan struct{}, 1)}
 	e.client = client.New(exec.Env{Journal: driven{e.journal, e}, Logger: c.logger, Begin: c.begin})
 	e.Operator = engine.Operate(e.client.Handle())
 	return e

@@ -254,6 +254,17 @@ func TestATestCanActWhileAStepIsRunning(t *testing.T) {
 	equal(t, called(env), "Hold Charge Refund Release")
 }
 
+func TestAHeartbeatTellsAStepOfACancel(t *testing.T) {
+	t.Parallel()
+	env, s := open(t)
+	env.Inject(s.Charge, sagatest.Cancel)
+	sagatest.Fake(env, s.Charge, func(ctx context.Context, _ shop.Order) (string, error) {
+		return "ch", saga.Reject(bind.Heartbeat(ctx, new(1)))
+	})
+	equal(t, errors.Is(second(buy(t, env).Result(t.Context())), saga.ErrCanceled), true)
+	equal(t, called(env), "Hold Charge Release")
+}
+
 func TestAStepCanCallTheEnv(t *testing.T) {
 	t.Parallel()
 	env, s := open(t)

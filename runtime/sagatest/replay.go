@@ -17,7 +17,7 @@ func (e *Env) replay() error {
 		if err != nil {
 			return err
 		}
-		events, err := env.Format.Decode(nil, rows...)
+		events, err := env.Format.Decode(make([]history.Event, 0, 3*len(rows)+2), rows...)
 		if err != nil {
 			return err
 		}
