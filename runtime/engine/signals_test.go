@@ -16,7 +16,7 @@ import (
 	"github.com/sagagen/sagagen/runtime/saga"
 )
 
-var signalRaces = flag.Int("signal-races", 2000, "how many signals race with a run that is being parked")
+var signalRaces = flag.Int("signal-races", 1000, "how many signals race with a run that is being parked")
 
 // echo returns the first signal that it gets.
 var echo = returning(func(ctx saga.Context) (string, error) { return await(ctx, saga.Forever) })

@@ -61,7 +61,7 @@ func newQuietWorld(t testing.TB) *world {
 	}
 	w := &world{t: t, db: pgtest.Pool(t)}
 	// A lease this long never lapses by accident, however busy the machine is.
-	w.cfg = engine.Config{Schema: pgtest.Schema(t), Shards: shards, Lease: 10 * time.Minute, Poll: 100 * time.Millisecond,
+	w.cfg = engine.Config{Schema: pgtest.Schema(t), Shards: shards, Lease: 2 * time.Minute, Poll: 100 * time.Millisecond,
 		Logger: slog.New(slog.NewTextHandler(&w.log, nil))}
 	var cancel context.CancelFunc
 	w.ctx, cancel = context.WithTimeout(t.Context(), *patience)
