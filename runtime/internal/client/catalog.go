@@ -17,7 +17,11 @@ func (c *Client) Declare(ctx context.Context) error {
 	registry := c.Env().Registry
 	var entries []journal.Entry
 	for _, offer := range registry.Offers() {
-		entries = append(entries, registry.Workflows[offer.Workflow].Entry())
+		e := registry.Workflows[offer.Workflow].Entry()
+		if codec := c.Env().Format.Codec; codec != nil {
+			e.Codec = codec.Name()
+		}
+		entries = append(entries, e)
 	}
 	if err := c.Directory.Declare(ctx, entries, slices.Collect(maps.Values(registry.Queues))); err != nil {
 		return err
@@ -43,6 +47,9 @@ func (c *Client) Entry(ctx context.Context, workflow string) (journal.Entry, err
 	entries, err := c.Directory.Entries(ctx, workflow, "", nil)
 	if err != nil || len(entries) == 0 {
 		return journal.Entry{}, cmp.Or(err, fmt.Errorf("%w: no worker has ever registered a workflow %q", value.ErrNotFound, workflow))
+	}
+	if codec := entries[0].Codec; codec != "" && c.Env().Format.Codec == nil {
+		return journal.Entry{}, fmt.Errorf("the workers of %s use codec %q, and this process has none, so it would store the value as it is", workflow, codec)
 	}
 	return entries[0], nil
 }

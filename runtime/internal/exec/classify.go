@@ -5,10 +5,7 @@ import (
 	"errors"
 	"io"
 	"net"
-	"net/http/httptrace"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -100,68 +97,3 @@ func cutOff(err error) bool {
 
 var broken = []error{context.Canceled, context.DeadlineExceeded, io.EOF, io.ErrUnexpectedEOF, io.ErrClosedPipe,
 	net.ErrClosed, syscall.ECONNRESET, syscall.ECONNABORTED, syscall.EPIPE}
-
-// attemptContext is the context of a user's function.
-type attemptContext struct {
-	context.Context
-	task *Task
-
-	once   sync.Once
-	traced context.Context
-	sent   atomic.Bool // An HTTP request was written.
-}
-
-type (
-	taskKey  struct{}
-	runIDKey struct{}
-)
-
-func (c *attemptContext) Value(key any) any {
-	switch key {
-	case taskKey{}:
-		return c.task
-	case runIDKey{}:
-		return c.task.Run.ID
-	}
-	// The trace is made on demand, since most attempts never ask.
-	c.once.Do(func() {
-		c.traced = httptrace.WithClientTrace(c.Context, &httptrace.ClientTrace{WroteHeaders: func() { c.sent.Store(true) }})
-	})
-	return c.traced.Value(key)
-}
-
-// TaskOf returns the attempt that ctx belongs to, or nil.
-func TaskOf(ctx context.Context) *Task {
-	t, _ := ctx.Value(taskKey{}).(*Task)
-	return t
-}
-
-// RunID returns the id of the run that a step's or a workflow's context belongs to.
-func RunID(ctx interface{ Value(any) any }) string {
-	id, _ := ctx.Value(runIDKey{}).(string)
-	return id
-}
-
-// StepKey returns the key of the forward step.
-func (t *Task) StepKey() history.UID {
-	if t.key != (history.UID{}) {
-		return t.key
-	}
-	return t.Run.UID.Derive(t.Generation, t.Op)
-}
-
-// Key returns the attempt's idempotency key. A probe has its step's.
-func (t *Task) Key() history.UID {
-	if t.Role == history.Undo {
-		return t.StepKey().Derive()
-	}
-	return t.StepKey()
-}
-
-// Cause returns why a compensation runs.
-func (t *Task) Cause() error {
-	if t.Role != history.Undo {
-		return nil
-	}
-	return t.env.Registry.Errors.Decode(t.home, t.cause)
-}

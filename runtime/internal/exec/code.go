@@ -29,10 +29,11 @@ type code struct {
 	getters  []*branch // Those that wait for a future.
 	current  *branch
 
-	past   []history.Event // The recorded events not yet replayed.
-	paused bool            // The history says that code stood still here.
-	quiet  bool            // It has run this far before, though it caused no event.
-	fault  *history.Event  // Why the code is dead.
+	past    []history.Event // The recorded events not yet replayed.
+	paused  bool            // The history says that code stood still here.
+	rewound bool            // The same, until the retry that rewound it.
+	quiet   bool            // It has run this far before, though it caused no event.
+	fault   *history.Event  // Why the code is dead.
 
 	dry       bool // It is only being checked, and stops at the end of the history.
 	unloading bool
@@ -133,7 +134,7 @@ func (r *run) wakeGetters() {
 }
 
 func (r *run) runCode() {
-	for len(r.runnable) > 0 && r.fault == nil && !r.paused && r.Halt == nil && len(r.Stops) == 0 {
+	for len(r.runnable) > 0 && r.fault == nil && !r.paused && !r.rewound && r.Halt == nil && r.Failed == nil && len(r.Stops) == 0 {
 		b := r.runnable[0]
 		if len(r.runnable) == 1 {
 			r.runnable = r.runnable[:0]
@@ -213,7 +214,7 @@ func describe(e *history.Event) string {
 func (c Context) enter() *history.Event {
 	r := c.check()
 	for len(r.past) > 0 {
-		if e := &r.past[0]; e.Kind != history.Halted && e.Kind != 0 {
+		if e := &r.past[0]; e.Kind != history.Halted && e.Kind != history.Rewound {
 			return e
 		}
 		// The code was halted or rewound here, and went on after the operator's retry.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/sagagen/sagagen/runtime/internal/history"
 	"github.com/sagagen/sagagen/runtime/internal/journal"
@@ -30,7 +31,7 @@ func (s *Session) Launch() []*Task {
 				continue
 			}
 			t.launched, t.timeout = true, min(t.Func.Retry.Timeout, t.Deadline.Sub(r.now))
-			t.Deadline = r.now.Add(t.timeout)
+			t.Deadline, t.ends = r.now.Add(t.timeout), time.Now().Add(t.timeout)
 			r.running(op)
 		}
 		s.running[t] = struct{}{}

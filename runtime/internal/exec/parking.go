@@ -28,6 +28,7 @@ func (s *Session) parking() (due history.Time, park bool) {
 	case s.draining && (len(r.ready) > 0 || len(r.dirty) > 0 || r.mustCheck):
 		return r.now, true
 	case len(r.dirty) > 0 || r.mustCheck:
+		s.parkAt = r.now
 		return 0, false
 	case s.draining || !s.Linger:
 		return due, true

@@ -122,8 +122,10 @@ func (r *run) apply(e *history.Event) error {
 	case history.Canceled, history.Expired:
 		r.touchAll(r.Root())
 	case history.Acted:
-		r.paused = false
-	case history.Attempted, history.Published, history.Replied, history.Progressed:
+		r.paused, r.rewound = false, r.rewound && e.Target == 0
+	case history.Rewound:
+		r.rewound = true
+	case history.Attempted, history.Published, history.Replied, history.Progressed, history.Stopped:
 		return nil
 	}
 	if r.PivotedAt != pivotedAt {

@@ -60,6 +60,7 @@ func (s *Session) reset(lease journal.Lease) {
 	s.release()
 	s.run = &run{State: &history.State{Workflow: s.Ref.Workflow, UID: s.Ref.UID}, env: s.env, id: s.Ref.ID,
 		workflow: s.env.Registry.Workflows[s.Ref.Workflow], now: s.env.Journal.Now(), draining: s.draining}
+	s.run.pending = make([]history.Event, 0, 4)
 	s.lease, s.held, s.start, s.idleAt = lease, true, nil, s.run.now
 }
 
@@ -105,7 +106,7 @@ func (r *run) buryAttempts() {
 			continue
 		}
 		for role, t := range op.Step.Tries {
-			if t.Open && r.slot(op).task == nil {
+			if own := r.slot(op).task; t.Open && (own == nil || own.Role != history.Role(role) || own.Attempt != t.Count) {
 				r.record(history.Event{Kind: history.AttemptEnded, Op: op.N, Role: history.Role(role), Ending: history.Died,
 					Content: history.Content{Err: value.Text("the worker died or lost its lease during attempt %d", t.Count)}})
 			}

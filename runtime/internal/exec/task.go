@@ -41,6 +41,7 @@ type Task struct {
 	key      history.UID // Of an inherited step. Others' are derived when asked for.
 	cause    *history.Error
 	timeout  time.Duration
+	ends     time.Time // By this process's clock.
 	launched bool
 	send     func(context.Context, *Env) error
 }
@@ -113,12 +114,19 @@ func (t *Task) Do(ctx context.Context, done func(Outcome)) {
 		done(t.runDelivery(ctx))
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, t.timeout)
+	actx := &attemptContext{parent: ctx, deadline: t.ends, task: t}
+	if !t.launched {
+		actx.deadline = time.Now().Add(t.timeout)
+	}
+	if ctx.Err() != nil || !time.Now().Before(actx.deadline) { // The process was frozen since the launch.
+		done(Outcome{Task: t, Ending: history.Aborted})
+		return
+	}
 	o := Outcome{Task: t}
 	var out any
 	returned := false // The function returned nil.
 	defer func() {
-		cancel()
+		actx.end()
 		if p := recover(); o.Ending == 0 {
 			t.crashed(&o, p, returned)
 		}
@@ -129,7 +137,6 @@ func (t *Task) Do(ctx context.Context, done func(Outcome)) {
 		done(o)
 	}()
 
-	actx := &attemptContext{Context: ctx, task: t}
 	found, err := false, error(nil)
 	call := func(ctx context.Context) error {
 		in := t.Input

@@ -20,6 +20,10 @@ func (r *run) decideScope(op *history.Op) {
 		}
 		return
 	}
+	if r.Failed != nil && r.Failed.Scope == op {
+		r.pivotProblem(op, op, op.Err)
+		return
+	}
 	if op.Body.Open > 0 {
 		return
 	}
@@ -64,8 +68,7 @@ func (r *run) unwind(owner, scope *history.Op) bool {
 		cause = value.Wrap(value.ErrCanceled, "")
 	}
 	if u.pivotedAt != r.PivotedAt && r.Protected(scope) {
-		r.problem(owner, scope, history.Pivoted, history.Do,
-			"the run failed after a pivot, so it must go forward: mend the cause and retry, or unwind it all the same", cause)
+		r.pivotProblem(owner, scope, cause)
 		return false
 	}
 	u.pivotedAt = r.PivotedAt
@@ -100,6 +103,11 @@ func (r *run) unwind(owner, scope *history.Op) bool {
 	}
 	u.done = len(u.failed) == 0
 	return u.done
+}
+
+func (r *run) pivotProblem(owner, scope *history.Op, cause *history.Error) {
+	r.problem(owner, scope, history.Pivoted, history.Do,
+		"the run failed after a pivot, so it must go forward: mend the cause and retry, or unwind it all the same", cause)
 }
 
 func (r *run) decideUndo(op *history.Op) {

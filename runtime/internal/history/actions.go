@@ -41,8 +41,8 @@ func (s *State) Refusal(a Action, stop Stop, now Time) string {
 			return "an escalation is answered with confirm or deny"
 		case stop.Reason == TooLong:
 			return "the history is full"
-		case stop.Reason == Pivoted && s.rewind == 0:
-			return "other work has finished since the error, so there is nothing to go back to"
+		case stop.Reason == Pivoted && s.Failed == nil:
+			return "other branches were cancelled before the pivot succeeded, so the run cannot go forward"
 		case question && stop.Reason != Stuck && !st.Safety.Has(HasProbe|UndoBefore|NoUndo) && !st.Repeatable(now):
 			return "step " + op.Name + " may have happened, and repeating it could double its effect: find out, then confirm or deny"
 		}
@@ -97,7 +97,7 @@ func (s *State) Choose(a Action, n int, now Time) (e Event, stop Stop, refusal s
 		if why == "" {
 			e.Op, e.Role = stop.Op.N, stop.Role
 			if a == Retry && stop.Reason == Pivoted {
-				e.Target = s.rewind
+				e.Target, e.Seq = s.Failed.from, s.Failed.to
 			}
 			return e, stop, ""
 		}
@@ -126,7 +126,7 @@ func (s *State) act(op *Op, e *Event) bool {
 	case Confirm, Deny, Skip:
 		return s.answer(a, op, e)
 	case Unwind:
-		s.Halt, s.Abandoned = nil, true
+		s.Halt, s.Failed, s.Abandoned = nil, nil, true
 		for _, op := range s.Ops {
 			if op.Body != nil && !op.Settled {
 				op.Body.Returned, op.Body.Doomed = true, true

@@ -15,6 +15,9 @@ import (
 // Kind says what an event records. The numbers are stored.
 type Kind uint8
 
+// Rewound is never stored. [Current] gives it to the events that a retry took back.
+const Rewound Kind = 0
+
 // Events that frame a run.
 const (
 	Started Kind = 1 // Value: input. Link: parent. After continue-as-new also Owed, Due, Seq and Target, the generation.
@@ -39,7 +42,7 @@ const (
 	Delivered    Kind = 12 // What Op had to send in Role has arrived.
 	Halted       Kind = 13 // Workflow code cannot go on, for Reason.
 	Stopped      Kind = 14 // Op needs review, for Reason. Value: the shape of its result.
-	Acted        Kind = 15 // An operator did Name to Op. Target: the event that a retry rewinds to.
+	Acted        Kind = 15 // An operator did Name to Op. A retry after a pivot rewinds events Target to Seq.
 )
 
 // More events that the executor decides.

@@ -19,9 +19,9 @@ func Current(events []Event) []Event {
 	}
 	for i := range events {
 		if e := &events[i]; e.Kind == Acted && e.Target > 0 {
-			for j := e.Target; j < i; j++ {
+			for j := e.Target; j <= min(e.Seq, i); j++ {
 				if k := events[j].Kind; k == Settled || k == Returned {
-					events[j].Kind = 0
+					events[j].Kind = Rewound
 				}
 			}
 		}
@@ -67,7 +67,7 @@ func (s *State) apply(e *Event) (legal bool) {
 	}
 	op := s.Ops[e.Op]
 	switch e.Kind {
-	case 0:
+	case Rewound:
 	case Began:
 		s.Version, s.Needs, s.Options = e.Target, e.Target, e.Flags
 		s.Deadline = cmp.Or(s.Deadline, e.Due)
@@ -153,7 +153,7 @@ func (s *State) start(e *Event) {
 		Ops: make([]*Op, 0, 8),
 	}
 	root := s.add(Op{At: e.At, Body: &Body{}})
-	s.inherit(root, e)
+	s.inherit(root, nil, e)
 	if e.Flags.Has(PivotDone) {
 		s.pivot(root, len(s.Ops))
 	}
@@ -195,7 +195,7 @@ func (s *State) call(scope *Op, e *Event) bool {
 		// Other branches that still run keep what they owe, so that they can fail as a whole.
 		for in := scope; in != nil; in = in.Scope {
 			for _, owed := range in.Body.Owed {
-				if owed.Step.Tries[Undo].Count == 0 && !s.doomed(owed, in) {
+				if st := owed.Step; st.Tries[Undo].Count == 0 && (st.via == nil || st.via.Settled) && !s.doomed(owed, in) {
 					owed.Step.Owed = false
 				}
 			}
@@ -230,10 +230,15 @@ func (s *State) returned(scope *Op, e *Event) bool {
 	}
 	scope.Body.Returned, scope.Value, scope.Err = true, e.Value, e.Err
 	scope.Flags |= e.Flags
+	s.rewind = cmp.Or(s.rewind, s.Events)
+	if e.Err != nil && s.Protected(scope) {
+		// All else stays as it is, so that a retry can go on from just before the failure.
+		s.Failed = &PivotFailure{Scope: scope, from: s.rewind, to: s.Events}
+		return true
+	}
 	for _, b := range scope.Body.Branches {
 		b.Body.Doomed = b.Body.Doomed || !b.Body.Returned
 	}
-	s.rewind = cmp.Or(s.rewind, s.Events)
 	return true
 }
 
@@ -304,7 +309,7 @@ func (s *State) reported(op *Op, e *Event) {
 		return // What a compensation did stands, and protects nothing.
 	}
 	s.OpenPivots += change(before, e.Flags, PivotOpen)
-	s.inherit(op.Scope, e)
+	s.inherit(op.Scope, op, e)
 	if e.Flags.Has(PivotDone) {
 		s.pivot(op.Scope, op.N+1)
 	}
@@ -320,10 +325,10 @@ func change(before, after, flag Flags) int {
 	return 0
 }
 
-func (s *State) inherit(scope *Op, e *Event) {
+func (s *State) inherit(scope, via *Op, e *Event) {
 	for _, d := range e.Owed {
 		s.owe(s.add(Op{Call: CallStep, Settled: true, Name: d.Name, Scope: scope, At: e.At, Args: d.Args, Value: d.Value,
-			Step: &Step{Home: d.Workflow, key: d.Key, Safety: d.Safety}}))
+			Step: &Step{Home: d.Workflow, key: d.Key, via: via, Safety: d.Safety}}))
 	}
 }
 

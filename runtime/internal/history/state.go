@@ -57,10 +57,11 @@ type State struct {
 	PivotedAt  int // A pivot that succeeded protects the operations below this number.
 	OpenPivots int // Pivots that are running or in doubt, here or in a child.
 
-	Halt      *Stop  // Set while workflow code may not run.
-	Stops     []Stop // Why the run needs review.
-	Abandoned bool   // An operator chose to unwind: workflow code never runs again.
-	Outcome   Status // Terminated from the operator's action on; otherwise set by Ended.
+	Halt      *Stop         // Set while workflow code may not run.
+	Failed    *PivotFailure // So is this.
+	Stops     []Stop        // Why the run needs review.
+	Abandoned bool          // An operator chose to unwind: workflow code never runs again.
+	Outcome   Status        // Terminated from the operator's action on; otherwise set by Ended.
 	Ended     bool
 
 	Report     Flags // What the parent was last told, or is being told.
@@ -71,7 +72,13 @@ type State struct {
 	attempting      int // Open attempts.
 	stoppedChildren int
 	completions     int
-	rewind          int // The event that a retry after a pivot goes back to, or zero.
+	rewind          int // The first of the latest events that could be taken back, or zero.
+}
+
+// PivotFailure is a scope that returned an error after a pivot, with the events that a retry takes back.
+type PivotFailure struct {
+	Scope    *Op
+	from, to int
 }
 
 // Signal is a signal that workflow code has not taken yet.
@@ -138,6 +145,7 @@ type Child struct {
 type Step struct {
 	Home   string // For an inherited debt, the workflow that made it.
 	key    UID
+	via    *Op // The child that passed it on.
 	Safety Safety
 	Tries  [3]Tries // By Role.
 

@@ -40,6 +40,7 @@ type Entry struct {
 	Queue    string                     `json:"queue,omitempty"`
 	Input    json.RawMessage            `json:"input"` // A shape, as are the signals'.
 	Signals  map[string]json.RawMessage `json:"signals,omitempty"`
+	Codec    string                     `json:"codec,omitempty"` // That its workers write with.
 	Steps    []string                   `json:"steps,omitempty"`
 }
 

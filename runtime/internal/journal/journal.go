@@ -22,6 +22,7 @@ type Journal interface {
 	Now() history.Time
 
 	// Start creates a run unless its key is taken, and reports the UID of the run that has the key.
+	// If this run exists already, without the lease that s asks for, it gives [ErrFenced].
 	Start(ctx context.Context, s *Start) (history.UID, error)
 
 	// Write appends to a run's history and returns the Seq of its latest mail.

@@ -3,7 +3,9 @@ package store
 import (
 	"context"
 	"runtime"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/sagagen/sagagen/runtime/internal/history"
 	"github.com/sagagen/sagagen/runtime/internal/journal"
@@ -24,6 +26,7 @@ type request struct {
 	check  bool
 	mail   *journal.Mail
 
+	ctx  context.Context
 	done chan struct{}
 	err  error
 	reply
@@ -48,59 +51,109 @@ func (r *request) size() int {
 	return len(r.write.Data)
 }
 
+// writer gathers the requests for one connection's next group commit.
+type writer struct {
+	mu      sync.Mutex
+	waiting []*request
+	closed  bool
+	wake    chan struct{}
+}
+
 // submit waits for the commit of the group that r joins. A run always has the
 // same writer, so that the writers of one process never wait for each other.
+// Each caller has one request waiting, which is the back-pressure.
 // After ctx ends, r may still be committed, and must not be used again.
 func (s *Store) submit(ctx context.Context, key journal.Key, r *request) error {
-	r.done, r.err, r.reply = make(chan struct{}), nil, reply{}
+	if r.done == nil {
+		r.done = make(chan struct{}, 1)
+	}
+	r.ctx, r.err, r.reply = ctx, nil, reply{}
 	h := hash(key)
-	queue := s.shards[h%uint64(len(s.shards))].queues[h>>40%writers]
-	select {
-	case queue <- r:
-	default:
-		select {
-		case queue <- r:
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-s.ctx.Done():
-			return ErrClosed
-		}
+	w := &s.shards[h%uint64(len(s.shards))].writers[h>>40%writers]
+	w.mu.Lock()
+	closed, first := w.closed, len(w.waiting) == 0
+	if !closed {
+		w.waiting = append(w.waiting, r)
+	}
+	w.mu.Unlock()
+	if closed {
+		return ErrClosed
+	}
+	if first {
+		signal(w.wake)
+	}
+	// A worker's request does not watch its context, which thousands would contend for. Its group ends in bounded time.
+	if r.write.Lease.Worker != 0 || r.start != nil && r.start.Lease.Worker != 0 {
+		<-r.done
+		return r.err
 	}
 	select {
 	case <-r.done:
 		return r.err
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-s.ctx.Done():
-		return ErrClosed
 	}
 }
 
-// commitGroups is a writer. The next group leaves when the last returns, with no timer.
-func (s *Store) commitGroups(sh *shard, queue chan *request) {
+// next moves the requests of the next group into group.
+func (w *writer) next(group []*request) []*request {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	n := 0
+	for size := 0; n < min(len(w.waiting), maxBatch) && size < maxBatchBytes; n++ {
+		size += w.waiting[n].size()
+	}
+	group = append(group[:0], w.waiting[:n]...)
+	if w.waiting = slices.Delete(w.waiting, 0, n); len(w.waiting) > 0 {
+		signal(w.wake)
+	}
+	return group
+}
+
+// commitGroups runs a writer. The next group leaves when the last returns, with no timer.
+func (s *Store) commitGroups(sh *shard, w *writer) {
 	var group []*request
 	for {
 		select {
-		case r := <-queue:
-			group = append(group[:0], r)
+		case <-w.wake:
 		case <-s.ctx.Done():
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			w.closed = true
+			finish(w.waiting, ErrClosed)
 			return
 		}
 		runtime.Gosched() // Runs that the last commit woke are about to write again.
-		for size := group[0].size(); len(group) < maxBatch && size < maxBatchBytes && len(queue) > 0; {
-			r := <-queue
-			group, size = append(group, r), size+r.size()
+		if group = w.next(group); len(group) == 0 {
+			continue
 		}
-		if err := s.commit(sh, s.writes, "50ms", group); splittable(err) {
+		switch err := s.commit(sh, s.writes, "50ms", group); {
+		case splittable(err):
 			// One request waits for a user's transaction, or is bad. Finding it must not hold up this writer.
 			failed := group
 			group = nil
 			s.wg.Go(func() { s.split(sh, failed, err) })
-		} else {
+		case err != nil:
 			finish(group, err)
-			clear(group)
+			w.dropAbandoned()
+		default:
+			finish(group, nil)
 		}
+		clear(group)
 	}
+}
+
+// dropAbandoned keeps the requests of callers who gave up from piling up during an outage.
+func (w *writer) dropAbandoned() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.waiting = slices.DeleteFunc(w.waiting, func(r *request) bool {
+		err := r.ctx.Err()
+		if err != nil {
+			finish([]*request{r}, err)
+		}
+		return err != nil
+	})
 }
 
 const lockNotAvailable = "55P03"
@@ -123,7 +176,7 @@ func (s *Store) split(sh *shard, group []*request, err error) {
 func finish(group []*request, err error) {
 	for _, r := range group {
 		r.err = err
-		close(r.done)
+		r.done <- struct{}{}
 	}
 }
 

@@ -64,8 +64,8 @@ var (
 // shard is one schema of runs.
 type shard struct {
 	*schema
-	index  int
-	queues [writers]chan *request
+	index   int
+	writers [writers]writer
 }
 
 // Open creates or upgrades the schema and returns its store.
@@ -103,9 +103,9 @@ func Open(ctx context.Context, pool *pgxpool.Pool, cfg Config) (_ *Store, err er
 	s.hints.init(cfg.Schema)
 	s.waiters.init()
 	for _, sh := range s.shards {
-		for i := range sh.queues {
-			sh.queues[i] = make(chan *request, 4*maxBatch)
-			s.wg.Go(func() { s.commitGroups(sh, sh.queues[i]) })
+		for i := range sh.writers {
+			sh.writers[i].wake = make(chan struct{}, 1)
+			s.wg.Go(func() { s.commitGroups(sh, &sh.writers[i]) })
 		}
 	}
 	s.wg.Go(s.notify)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/sagagen/sagagen/runtime/internal/history"
 	"github.com/sagagen/sagagen/runtime/internal/journal"
@@ -51,6 +52,12 @@ func (s *Store) Start(ctx context.Context, start *journal.Start) (history.UID, e
 			if err != nil || row.UID != start.UID {
 				return row.UID, err
 			}
+			// A child's UID is the same each time its start is delivered, so only the lease shows whose try it was.
+			if start.Lease.Worker != 0 {
+				if _, err := s.Write(ctx, &journal.Write{Ref: start.Ref, Lease: start.Lease, Pos: journal.End}); err != nil {
+					return start.UID, err
+				}
+			}
 		}
 		if err == nil {
 			s.announce(start.Ref, &start.Summary, start.Lease.Worker == 0, start.Due, start.Lease.Worker != 0)
@@ -79,12 +86,21 @@ func (s *Store) announce(run journal.Ref, sum *journal.Summary, parked bool, due
 	}
 }
 
+var spareRequests = sync.Pool{New: func() any { return new(request) }}
+
 // Write implements [journal.Journal]. It waits out any outage, so that workflow code never sees one.
 func (s *Store) Write(ctx context.Context, w *journal.Write) (int, error) {
 	if w.Tx != nil {
 		return s.writeInTx(ctx, w)
 	}
-	r := &request{write: *w}
+	r := spareRequests.Get().(*request)
+	r.write = *w
+	defer func() {
+		if w.Lease.Worker != 0 { // Another's may still be in a group.
+			*r = request{done: r.done}
+			spareRequests.Put(r)
+		}
+	}()
 	for pause := newPause(0); ; {
 		err := s.submit(ctx, w.Key, r)
 		if err == nil && r.check {

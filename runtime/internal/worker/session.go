@@ -13,7 +13,12 @@ import (
 	"github.com/sagagen/sagagen/runtime/internal/store"
 )
 
-// session is the goroutine of one run. It lasts while the run is held or any of its attempts is running.
+// session drives one run. It lasts while the run is held or any of its attempts is running.
+//
+// It has no goroutine of its own. Whoever brings news while nobody is driving
+// becomes the driver, and a driver with nothing left to do goes on to make an
+// attempt itself. So a run of plain steps executes on one goroutine, and a step
+// that blocks holds up nothing.
 type session struct {
 	*exec.Session
 	w     *Worker
@@ -25,22 +30,25 @@ type session struct {
 	attempts context.Context
 	cancel   context.CancelFunc
 	timer    *time.Timer
+	alarm    history.Time // When the timer rings.
+	pollAt   history.Time
 
 	// Guarded by the worker's lock.
 	token   int64 // Of the latest claim, or zero once the run is let go.
 	counted bool
 
-	wake chan struct{}
-	mu   sync.Mutex
+	mu      sync.Mutex
+	driving bool // It stays set once the session is over.
 	news
 }
 
 // news is what other goroutines have to tell a session.
 type news struct {
-	claim       *journal.Claim
-	outcomes    []exec.Outcome
-	beats       []beat
-	poke, drain bool
+	any               bool
+	claim             *journal.Claim
+	outcomes          []exec.Outcome
+	beats             []beat
+	poke, drain, rang bool
 }
 
 // beat is a step's heartbeat, which waits for its answer.
@@ -48,6 +56,82 @@ type beat struct {
 	task     *exec.Task
 	progress []byte
 	answer   chan error
+}
+
+func (w *Worker) newSession(run journal.Ref) *session {
+	s := &session{Session: exec.NewSession(w.env, run), w: w, alarm: history.Never}
+	s.Linger = true
+	return s
+}
+
+// tell adds news, and sees that it is heard.
+func (s *session) tell(add func()) {
+	if s.post(add) {
+		go s.drive()
+	}
+}
+
+// post adds news, and reports whether the caller must drive.
+func (s *session) post(add func()) (drives bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	add()
+	drives, s.any, s.driving = !s.driving, true, true
+	return drives
+}
+
+// rest gives up driving, unless there is news.
+func (s *session) rest() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.driving = s.any
+	return !s.driving
+}
+
+func (s *session) drive() {
+	for {
+		beats := s.hear()
+		var tasks []*exec.Task
+		if s.Held() {
+			tasks = s.turn()
+		}
+		for _, b := range beats {
+			b.answer <- s.Interruption(b.task)
+		}
+		if !s.Held() {
+			s.letGo()
+			if s.w.retire(s) {
+				return
+			}
+		}
+		ctx := s.attempts
+		idle := (!s.Held() || s.setAlarm()) && s.rest()
+		for i, t := range tasks {
+			if !idle || i > 0 {
+				go t.Do(ctx, s.finished)
+			}
+		}
+		if idle && (len(tasks) == 0 || !s.do(ctx, tasks[0])) {
+			return
+		}
+	}
+}
+
+func (s *session) finished(o exec.Outcome) {
+	s.tell(func() { s.outcomes = append(s.outcomes, o) })
+}
+
+// do does a task on this goroutine, and reports whether it is to drive again.
+func (s *session) do(ctx context.Context, t *exec.Task) (drives bool) {
+	returned := false
+	defer func() {
+		if drives && !returned { // The user's function ended the goroutine.
+			go s.drive()
+		}
+	}()
+	t.Do(ctx, func(o exec.Outcome) { drives = s.post(func() { s.outcomes = append(s.outcomes, o) }) })
+	returned = true
+	return drives
 }
 
 func (s *session) beat(ctx context.Context, t *exec.Task, progress []byte) error {
@@ -61,49 +145,15 @@ func (s *session) beat(ctx context.Context, t *exec.Task, progress []byte) error
 	}
 }
 
-func (w *Worker) newSession(run journal.Ref) *session {
-	s := &session{Session: exec.NewSession(w.env, run), w: w, wake: make(chan struct{}, 1)}
-	s.Linger = true
-	return s
-}
-
-func (s *session) tell(add func()) {
-	s.mu.Lock()
-	add()
-	s.mu.Unlock()
-	signal(s.wake)
-}
-
-func (s *session) drive() {
-	defer func() {
-		if s.timer != nil {
-			s.timer.Stop()
-		}
-	}()
-	for {
-		beats := s.hear()
-		if s.Held() {
-			s.turn()
-		}
-		for _, b := range beats {
-			b.answer <- s.Interruption(b.task)
-		}
-		if !s.Held() {
-			s.letGo()
-			if s.w.retire(s) {
-				return
-			}
-		}
-		s.wait()
-	}
-}
-
 // hear takes the news, and returns the heartbeats to answer after the next turn.
 func (s *session) hear() []beat {
 	s.mu.Lock()
 	n := s.news
 	s.news = news{}
 	s.mu.Unlock()
+	if n.rang {
+		s.alarm = history.Never
+	}
 	if n.drain {
 		s.Drain()
 	}
@@ -112,23 +162,32 @@ func (s *session) hear() []beat {
 		s.lease = n.claim.Lease
 		s.check(s.Load(*n.claim))
 	}
+	if s.w.ctx.Err() != nil {
+		s.Close()
+	}
 	for _, b := range n.beats {
 		s.check(s.Beat(b.task, b.progress))
 	}
 	for _, o := range n.outcomes {
 		s.check(s.Finish(s.w.ctx, o))
 	}
-	if n.poke {
+	if n.poke || s.pollAt != 0 && s.pollAt <= s.w.store.Now() {
+		s.pollAt = 0
 		s.Poke()
 	}
 	return n.beats
 }
 
-func (s *session) turn() {
+// turn commits what the run has decided, and returns the tasks that may begin.
+func (s *session) turn() []*exec.Task {
 	err := s.Turn(s.w.ctx)
 	if s.creating {
 		s.creating = false
-		s.started.Create(s.Created, err)
+		if errors.Is(err, journal.ErrFenced) { // The run exists, in other hands.
+			s.started.Create(s.Created, nil)
+		} else {
+			s.started.Create(s.Created, err)
+		}
 	}
 	s.check(err)
 	if !s.Held() {
@@ -139,24 +198,21 @@ func (s *session) turn() {
 			s.started.Finish(&client.Outcome{Value: state.Root().Value, Err: s.Failure()})
 			s.started = nil
 		}
-		return
+		return nil
 	}
 	leased, ok := s.w.hold(s.lease.Worker)
 	if !ok {
 		s.Close()
-		return
+		return nil
 	}
-	for _, t := range s.Launch() {
-		if s.attempts == nil || s.attempts.Err() != nil {
-			s.attempts, s.cancel = context.WithCancel(leased)
-		}
+	tasks := s.Launch()
+	if len(tasks) > 0 && (s.attempts == nil || s.attempts.Err() != nil) {
+		s.attempts, s.cancel = context.WithCancel(leased)
+	}
+	for _, t := range tasks {
 		t.Beat = s.beat
-		go t.Do(s.attempts, s.finished)
 	}
-}
-
-func (s *session) finished(o exec.Outcome) {
-	s.tell(func() { s.outcomes = append(s.outcomes, o) })
+	return tasks
 }
 
 // retryDelay is how long a run rests after an error that another try may repeat.
@@ -183,50 +239,36 @@ func (s *session) letGo() {
 	if s.cancel != nil {
 		s.cancel()
 	}
+	if s.timer != nil {
+		s.timer.Stop()
+		s.alarm = history.Never
+	}
 	if s.started != nil {
 		s.started.Finish(nil)
 		s.started = nil
 	}
 }
 
-func (s *session) wait() {
-	if !s.Held() {
-		<-s.wake
-		return
-	}
-	d, polls := time.Duration(1<<63-1), false
-	if at := s.Wake(); at != history.Never {
-		d = at.Sub(s.w.store.Now())
-	}
-	if s.Listening() && d > s.w.store.Poll {
-		d, polls = s.w.store.Poll, true
-	}
-	if d <= 0 {
-		return
-	}
-	if s.timer == nil {
-		s.timer = time.NewTimer(d)
+// setAlarm arranges the run's next turn, or reports false if that is due now. An alarm that is too early does no harm.
+func (s *session) setAlarm() bool {
+	now, at := s.w.store.Now(), s.Wake()
+	if !s.Listening() {
+		s.pollAt = 0
 	} else {
-		s.timer.Reset(d)
-	}
-	select {
-	case <-s.wake:
-	case <-s.attemptsDone():
-		if s.w.ctx.Err() != nil {
-			s.Close()
+		if s.pollAt == 0 {
+			s.pollAt = now.Add(s.w.store.Poll)
 		}
-		s.attempts = nil
-	case <-s.timer.C:
-		if polls {
-			s.Poke()
-		}
+		at = min(at, s.pollAt)
 	}
-}
-
-// attemptsDone is closed when the lease may have lapsed, or the worker gives up.
-func (s *session) attemptsDone() <-chan struct{} {
-	if s.attempts == nil {
-		return s.w.ctx.Done()
+	switch {
+	case at <= now:
+		return false
+	case at >= s.alarm:
+	case s.timer == nil:
+		s.alarm, s.timer = at, time.AfterFunc(at.Sub(now), func() { s.tell(func() { s.rang = true }) })
+	default:
+		s.alarm = at
+		s.timer.Reset(at.Sub(now))
 	}
-	return s.attempts.Done()
+	return true
 }

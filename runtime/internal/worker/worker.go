@@ -93,13 +93,16 @@ func Run(ctx context.Context, c *client.Client, st *store.Store, cfg Config) err
 
 // drain waits until no run is held. Without a lease there is nothing to hand over, so it then gives up.
 func (w *Worker) drain(abort func()) {
-	w.mu.Lock()
-	w.draining = true
-	for _, s := range w.sessions {
-		s.tell(func() { s.drain = true })
+	tellAll := func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.draining = true
+		for _, s := range w.sessions {
+			s.tell(func() { s.drain = true })
+		}
 	}
-	w.mu.Unlock()
-	defer context.AfterFunc(w.term.Load().ctx, abort)()
+	tellAll()
+	defer context.AfterFunc(w.term.Load().ctx, func() { abort(); tellAll() })()
 	w.held.Wait()
 }
 
@@ -122,7 +125,7 @@ func (w *Worker) Start(start *journal.Start, events []history.Event) *client.Sta
 	}
 	lease := journal.Lease{Worker: t.id, Token: random()}
 	s := w.newSession(start.Ref)
-	s.token, s.counted = lease.Token, true
+	s.token, s.counted, s.driving = lease.Token, true, true
 	w.mu.Lock()
 	if w.draining || len(w.sessions)+w.reserved >= w.MaxRuns || w.sessions[start.UID] != nil {
 		w.mu.Unlock()
@@ -152,7 +155,6 @@ func (w *Worker) adopt(token int64, claims []journal.Claim) {
 		if s == nil {
 			s = w.newSession(c.Ref)
 			w.sessions[c.UID] = s
-			defer func() { go s.drive() }()
 		}
 		if s.token = token; !s.counted {
 			s.counted = true
