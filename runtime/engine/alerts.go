@@ -61,9 +61,10 @@ func (e *Engine) startAlerts(ctx context.Context, jobs *sync.WaitGroup) {
 
 // watchFor repeats a search. However many runs it must look at, it takes at most a tenth of the time.
 func (e *Engine) watchFor(ctx context.Context, what string, every time.Duration, search func(context.Context) error) {
-	for {
+	for warned := (time.Time{}); ; {
 		began := time.Now()
-		if err := search(ctx); err != nil && ctx.Err() == nil {
+		if err := search(ctx); err != nil && ctx.Err() == nil && time.Since(warned) > time.Minute {
+			warned = began
 			e.cfg.Logger.Warn("a search for alerts failed", "for", what, "error", err)
 		}
 		if !pauseFor(ctx, max(every, min(9*time.Since(began), time.Minute))) {

@@ -30,7 +30,7 @@ func (w *world) wholePass() {
 }
 
 func (r *run) gone() bool {
-	_, err := r.Run.Describe(r.w.ctx)
+	_, err := r.Engine.Describe(r.w.ctx, r.workflow, r.ID())
 	return errors.Is(err, engine.ErrNotFound)
 }
 
