@@ -73,7 +73,7 @@ type FindingFilter struct {
 
 const maxFindings = 10_000
 
-// Findings returns findings, newest first.
+// Findings returns findings, newest first, or [ErrBadFilter].
 func (e *Engine) Findings(ctx context.Context, filter FindingFilter) ([]Finding, error) {
 	var err error
 	switch {
@@ -84,12 +84,14 @@ func (e *Engine) Findings(ctx context.Context, filter FindingFilter) ([]Finding,
 	case filter.Workflow != "":
 		err = journal.CheckText("FindingFilter.Workflow", filter.Workflow)
 	}
-	var after *store.Finding
-	if err == nil && filter.After != "" {
-		after, err = e.finding(ctx, filter.After)
-	}
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w: %w", ErrBadFilter, err)
+	}
+	var after *store.Finding
+	if filter.After != "" {
+		if after, err = e.finding(ctx, filter.After); err != nil {
+			return nil, err
+		}
 	}
 	stored, err := e.store.Findings(ctx, journal.Key{Workflow: filter.Workflow, ID: filter.RunID}, filter.Closed, after, cmp.Or(filter.Limit, 100))
 	var findings []Finding

@@ -81,6 +81,8 @@ func TestAMissingEffectIsFoundOnceAndStaysClosed(t *testing.T) {
 
 	_, err := r.Reconcile(w.ctx, "main", "nobody")
 	w.is(err, engine.ErrNotFound)
+	_, err = r.Findings(w.ctx, engine.FindingFilter{RunID: "r"})
+	w.is(err, engine.ErrBadFilter)
 }
 
 func TestAnUndoneEffectThatStandsIsAFinding(t *testing.T) {
