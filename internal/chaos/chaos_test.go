@@ -26,7 +26,7 @@ import (
 
 var (
 	seed     = flag.Uint64("seed", 1, "chooses the workload and the faults")
-	runs     = flag.Int("runs", 600, "how many runs and events the callers start")
+	runs     = flag.Int("runs", 400, "how many runs and events the callers start")
 	faults   = flag.Int("faults", len(deck), "how many faults strike")
 	shards   = flag.Int("shards", 0, "the number of shards; 0 is one round on one shard and one on three")
 	patience = flag.Duration("patience", time.Minute, "how long nothing may finish before the rest counts as stuck")

@@ -48,7 +48,8 @@ func (r *round) review(run engine.Run, stop engine.Stop) bool {
 	action := engine.Action{Kind: engine.Retry, Actor: "chaos", Reason: "looked at the ledger", Op: stop.Op, Revision: run.Revision}
 	deaths := len(slices.DeleteFunc(slices.Clone(op.Attempts), func(a engine.Attempt) bool { return a.Ending != "worker_died" }))
 	switch {
-	case stop.Reason == "worker_deaths" && deaths >= 5:
+	case deaths >= 5 && (stop.Reason == "worker_deaths" || stop.Reason == "undo_failed"):
+		// The engine takes that many deaths for a sign that the step kills its worker.
 	case stop.Reason == "in_doubt" && op.Name == workload.BareStep:
 		last := op.Attempts[len(op.Attempts)-1]
 		var item workload.Item

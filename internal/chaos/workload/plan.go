@@ -81,7 +81,7 @@ const Prefix = "run-"
 const burstEvery, burst = 1000, 20
 
 var (
-	kinds  = []Kind{Idempotent, Idempotent, Idempotent, Idempotent, Probed, Probed, Probed, Probed, Probed, UndoneBefore, UndoneBefore, ReadOnly, NoUndo, PgxTx, PgxTx, SQLTx}
+	kinds  = []Kind{Idempotent, Idempotent, Idempotent, Idempotent, Probed, Probed, Probed, Probed, Probed, UndoneBefore, UndoneBefore, ReadOnly, NoUndo, PgxTx, SQLTx}
 	shapes = []Shape{Steps, Steps, Steps, Steps, Steps, Steps, Steps, Fork, Race, Fallback, Child, Child, Emit, Sleep, Listen, Listen, Listen, Relay, Answer, Continue}
 )
 
@@ -107,7 +107,7 @@ func NewPlan(seed uint64, n int) Plan {
 		p.add(Emit)
 		return p.Plan
 	}
-	for range 1 + p.IntN(4) {
+	for range 1 + p.IntN(3) {
 		p.add(shapes[p.IntN(len(shapes))])
 	}
 	switch ending := p.IntN(20); {

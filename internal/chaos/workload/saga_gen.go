@@ -563,14 +563,14 @@ func RegisterSagas(c engine.Client, provider *Provider) error {
 		bind.Step[int]{
 			Name:  "post",
 			Tx:    bind.PgxTx,
-			Retry: bind.Retry{Timeout: 2 * time.Second, Backoff: 20 * time.Millisecond, MaxBackoff: time.Second, Attempts: bind.Forever},
+			Retry: bind.Retry{Timeout: 30 * time.Second, Backoff: 20 * time.Millisecond, MaxBackoff: time.Second, Attempts: bind.Forever},
 			Do: func(ctx context.Context, in bind.Input) (int, error) {
 				return provider.post(ctx, in.Tx(), bind.Arg[Item](in, 0))
 			},
 			Compensation: &bind.Compensation{
 				Name:  "unpost",
 				Tx:    bind.PgxTx,
-				Retry: bind.Retry{Timeout: 2 * time.Second, Backoff: 20 * time.Millisecond, MaxBackoff: time.Second, Attempts: bind.Forever},
+				Retry: bind.Retry{Timeout: 30 * time.Second, Backoff: 20 * time.Millisecond, MaxBackoff: time.Second, Attempts: bind.Forever},
 				Do: func(ctx context.Context, in bind.Input) (any, error) {
 					out, err := provider.unpost(ctx, in.Tx(), bind.Arg[Item](in, 0), bind.Result[int](in))
 					return &out, err
@@ -580,14 +580,14 @@ func RegisterSagas(c engine.Client, provider *Provider) error {
 		bind.Step[int]{
 			Name:  "postSQL",
 			Tx:    bind.SQLTx,
-			Retry: bind.Retry{Timeout: 2 * time.Second, Backoff: 20 * time.Millisecond, MaxBackoff: time.Second, Attempts: bind.Forever},
+			Retry: bind.Retry{Timeout: 30 * time.Second, Backoff: 20 * time.Millisecond, MaxBackoff: time.Second, Attempts: bind.Forever},
 			Do: func(ctx context.Context, in bind.Input) (int, error) {
 				return provider.postSQL(ctx, in.SQLTx(), bind.Arg[Item](in, 0))
 			},
 			Compensation: &bind.Compensation{
 				Name:  "unpostSQL",
 				Tx:    bind.SQLTx,
-				Retry: bind.Retry{Timeout: 2 * time.Second, Backoff: 20 * time.Millisecond, MaxBackoff: time.Second, Attempts: bind.Forever},
+				Retry: bind.Retry{Timeout: 30 * time.Second, Backoff: 20 * time.Millisecond, MaxBackoff: time.Second, Attempts: bind.Forever},
 				Do: func(ctx context.Context, in bind.Input) (any, error) {
 					out, err := provider.unpostSQL(ctx, in.SQLTx(), bind.Arg[Item](in, 0), bind.Result[int](in))
 					return &out, err

@@ -111,6 +111,7 @@ func (p *Provider) notify(ctx context.Context, it Item) (int, error) {
 }
 
 // posted looks at the ledger with the step's transaction open, which lets a fault be aimed there.
+// These steps have a long timeout, because they queue for a pool of one connection.
 func (p *Provider) posted(ctx context.Context, it Item, row interface{ Scan(...any) error }) (serial int, err error) {
 	if err = row.Scan(&serial); err == nil {
 		_, err = p.call(ctx, ledger.Look, it, 0)
@@ -118,22 +119,22 @@ func (p *Provider) posted(ctx context.Context, it Item, row interface{ Scan(...a
 	return serial, err
 }
 
-//saga:step timeout=2s attempts=forever backoff=20ms max-backoff=1s
+//saga:step timeout=30s attempts=forever backoff=20ms max-backoff=1s
 func (p *Provider) post(ctx context.Context, tx pgx.Tx, it Item) (int, error) {
 	return p.posted(ctx, it, tx.QueryRow(ctx, insertPosting, it.Name, saga.StepKey(ctx), 0))
 }
 
-//saga:compensate post timeout=2s attempts=forever backoff=20ms max-backoff=1s
+//saga:compensate post timeout=30s attempts=forever backoff=20ms max-backoff=1s
 func (p *Provider) unpost(ctx context.Context, tx pgx.Tx, it Item, serial int) (int, error) {
 	return p.posted(ctx, it, tx.QueryRow(ctx, insertPosting, it.Name, saga.StepKey(ctx), serial))
 }
 
-//saga:step timeout=2s attempts=forever backoff=20ms max-backoff=1s
+//saga:step timeout=30s attempts=forever backoff=20ms max-backoff=1s
 func (p *Provider) postSQL(ctx context.Context, tx *sql.Tx, it Item) (int, error) {
 	return p.posted(ctx, it, tx.QueryRowContext(ctx, insertPosting, it.Name, saga.StepKey(ctx), 0))
 }
 
-//saga:compensate postSQL timeout=2s attempts=forever backoff=20ms max-backoff=1s
+//saga:compensate postSQL timeout=30s attempts=forever backoff=20ms max-backoff=1s
 func (p *Provider) unpostSQL(ctx context.Context, tx *sql.Tx, it Item, serial int) (int, error) {
 	return p.posted(ctx, it, tx.QueryRowContext(ctx, insertPosting, it.Name, saga.StepKey(ctx), serial))
 }
