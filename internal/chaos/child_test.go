@@ -90,7 +90,7 @@ func serve(ctx context.Context, s settings) error {
 
 	var eng *engine.Engine
 	for eng == nil { // The database may be down.
-		eng, _ = engine.Open(ctx, pool, engine.Config{Lease: lease, PollOnly: s.PollOnly, Logger: slog.New(slog.NewTextHandler(os.Stderr, nil))})
+		eng, _ = engine.Open(ctx, pool, engine.Config{Lease: lease, Poll: lease / 2, PollOnly: s.PollOnly, Logger: slog.New(slog.NewTextHandler(os.Stderr, nil))})
 		if eng == nil && ctx.Err() != nil {
 			return nil
 		} else if eng == nil {
