@@ -78,6 +78,12 @@ func (c *Client) review(ctx context.Context, key journal.Key) (*history.Error, e
 	for _, stop := range run.State.Reviews() {
 		if stop.Reason != history.ChildStopped {
 			causes = append(causes, &history.Error{Text: stop.Text}, stop.Err)
+			for in := stop.Op.Scope; stop.Role == history.Undo && in != nil && in.N != 0; in = in.Scope {
+				if in.Err != nil {
+					causes = append(causes, value.Text("while undoing after"), in.Err)
+					break
+				}
+			}
 			continue
 		}
 		child := stop.Op.Child.Link

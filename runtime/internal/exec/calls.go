@@ -3,6 +3,7 @@ package exec
 import (
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -26,6 +27,9 @@ func (c Context) call(e history.Event, fill func(*history.Event) error) *history
 	r := c.check()
 	if c.replayed(&e) {
 		return r.Ops[len(r.Ops)-1]
+	}
+	if panicking() {
+		c.branch.halt(history.Panicked, "workflow code panicked, and a deferred function then called %s\n%s", describe(&e), debug.Stack())
 	}
 	var err error
 	if fill != nil {

@@ -43,9 +43,14 @@ func (r *run) decideChild(op *history.Op) {
 			return err
 		})
 	case c.Report.Has(history.Final) || op.Flags.Has(history.Detached):
-		if !stopped {
-			r.settle(op, nil)
+		if stopped {
+			return
 		}
+		var also *history.Error
+		if c.CancelSent && r.Interrupted(op.Scope, op.Flags) == history.ByDeadline {
+			also = r.interruption(op) // The child only saw a cancel.
+		}
+		r.settle(op, also)
 	case !c.CancelSent && !op.Flags.Has(history.Undoes) && r.interruption(op) != nil:
 		e := history.Event{Kind: history.Canceled, Content: history.Content{Text: "by parent " + r.Workflow + " " + r.id}}
 		r.mail(op, history.Cancel, ref(&c.Link), "parent", e)

@@ -32,6 +32,10 @@ func (s *Session) Launch() []*Task {
 			}
 			t.launched, t.timeout = true, min(t.Func.Retry.Timeout, t.Deadline.Sub(r.now))
 			t.Deadline, t.ends = r.now.Add(t.timeout), time.Now().Add(t.timeout)
+			if t.Func.Tx != NoTx {
+				t.Deadline = t.Deadline.Add(t.timeout) // It may wait as long for a connection.
+				s.transactions++
+			}
 			r.running(op)
 		}
 		s.running[t] = struct{}{}
@@ -45,6 +49,9 @@ func (s *Session) Finish(ctx context.Context, o Outcome) (err error) {
 	defer s.guard(&err)
 	t, r := o.Task, s.run
 	delete(s.running, t)
+	if t.attempt() && t.Func.Tx != NoTx {
+		s.transactions--
+	}
 	if o.Tx != nil {
 		defer o.Tx.Rollback()
 	}
@@ -81,10 +88,15 @@ func (s *Session) commit(ctx context.Context, o *Outcome) (bool, error) {
 	r := s.run
 	e := r.ended(o)
 	r.pending = append(r.pending, e)
-	err := s.write(ctx, &journal.Write{Ref: s.Ref, Lease: s.lease, Pos: s.pos, Tx: o.Tx})
+	w := journal.Write{Ref: s.Ref, Lease: s.lease, Pos: s.pos, Tx: o.Tx}
+	err := s.write(ctx, &w)
+	s.poked = s.poked || w.Seen > s.seen
 	if failed, ok := errors.AsType[*journal.CommitError](err); ok {
 		r.pending = r.pending[:len(r.pending)-1]
 		*o = Outcome{Task: o.Task, Ending: history.Failure, Err: r.encodeError(failed)}
+		if failed.Lost {
+			o.Ending = history.Died
+		}
 		return false, nil
 	}
 	if err == nil {

@@ -22,15 +22,16 @@ type Session struct {
 	// Linger keeps a run in memory over short waits. Without it, every wait parks the run.
 	Linger bool
 
-	env     *Env
-	run     *run
-	lease   journal.Lease
-	start   *journal.Start // Until the first write.
-	local   bool
-	pos     int
-	seen    int
-	summary journal.Summary
-	running map[*Task]struct{}
+	env          *Env
+	run          *run
+	lease        journal.Lease
+	start        *journal.Start // Until the first write.
+	local        bool
+	pos          int
+	seen         int
+	summary      journal.Summary
+	running      map[*Task]struct{}
+	transactions int // Among those.
 
 	held     bool
 	poked    bool
@@ -156,6 +157,9 @@ func (s *Session) Unserved() string { return s.run.unserved }
 // Poke says that there may be mail.
 func (s *Session) Poke() { s.poked = true }
 
+// mustLook holds a poke back while a step's transaction is open, since that may be what sent the mail, and holds the run's row.
+func (s *Session) mustLook() bool { return s.poked && s.transactions == 0 }
+
 // Listening reports whether the run should be poked now and then, in case a notification was lost.
 func (s *Session) Listening() bool {
 	return s.run.Root().Body.Open > len(s.running) || s.run.children > 0
@@ -172,7 +176,7 @@ func (s *Session) Drain() {
 // Wake returns when Turn has work to do if nothing else happens.
 func (s *Session) Wake() history.Time {
 	r := s.run
-	if len(r.pending) > 0 || len(r.dirty) > 0 || r.newlyReady || r.mustCheck || s.poked {
+	if len(r.pending) > 0 || len(r.dirty) > 0 || r.newlyReady || r.mustCheck || s.mustLook() {
 		return r.now
 	}
 	return min(r.nextTimer(), s.parkAt)
@@ -203,7 +207,7 @@ func (s *Session) Turn(ctx context.Context) (err error) {
 	if w.Park || w.Answers || sum != s.summary {
 		w.Summary = &sum
 	}
-	if len(r.pending) == 0 && w.Summary == nil && !r.mustCheck && !s.poked {
+	if len(r.pending) == 0 && w.Summary == nil && !r.mustCheck && !s.mustLook() {
 		return nil
 	}
 	if err := s.write(ctx, &w); err != nil {

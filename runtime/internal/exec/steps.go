@@ -184,7 +184,7 @@ func (r *run) mayLaunch(t *Task) bool {
 	case t.Deadline.Sub(r.now) < t.Func.Retry.Timeout/2:
 		return false
 	case t.Role == history.Undo:
-		return r.OpenPivots == 0 && !r.protects(op)
+		return r.OpenPivots == 0 && !r.Protects(op)
 	case t.Role == history.Do && !op.Step.Doubt:
 		return r.Interrupted(op.Scope, op.Flags) == history.NotInterrupted
 	}
@@ -208,6 +208,8 @@ func (r *run) ended(o *Outcome) history.Event {
 		} else {
 			e.Due = min(st.QuietAt, r.now.Add(r.backoff(t, tries.Count-1)))
 		}
+	case history.Died:
+		e.Due = r.now
 	case history.Failure, history.Doubt:
 		if o.RetryAfter > 0 {
 			e.Due = r.now.Add(o.RetryAfter)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"runtime/debug"
 	"time"
 
@@ -123,6 +122,13 @@ func (t *Task) Do(ctx context.Context, done func(Outcome)) {
 		return
 	}
 	o := Outcome{Task: t}
+	if t.Func.Tx != NoTx {
+		if !t.begin(ctx, &o) {
+			done(o)
+			return
+		}
+		actx.deadline = time.Now().Add(t.timeout) // It is never in doubt, so the recorded deadline does not bind it.
+	}
 	var out any
 	returned := false // The function returned nil.
 	defer func() {
@@ -140,10 +146,7 @@ func (t *Task) Do(ctx context.Context, done func(Outcome)) {
 	found, err := false, error(nil)
 	call := func(ctx context.Context) error {
 		in := t.Input
-		if t.Func.Tx != NoTx {
-			if o.Tx, err = t.env.Begin(ctx, t.Func.Tx, t.timeout+t.env.patience()); err != nil {
-				return &Classified{Ending: history.Failure, Err: fmt.Errorf("begin the transaction: %w", err)}
-			}
+		if o.Tx != nil {
 			in.Tx = o.Tx.User()
 		}
 		out, found, err = t.Func.Call(ctx, in)
@@ -165,11 +168,32 @@ func (t *Task) Do(ctx context.Context, done func(Outcome)) {
 		}
 		o.Err = t.env.Registry.Errors.Encode(t.home, final)
 		o.Ending, o.RetryAfter = t.classify(actx, final)
+		// What the worker's own trouble did to an attempt does not use one up.
+		tx, ok := o.Tx.(interface{ Lost() bool })
+		if o.Ending == t.doubt() && (ctx.Err() != nil || ok && actx.Err() == nil && tx.Lost()) {
+			o.Ending = history.Died
+		}
 	case !found:
 		o.Ending = history.NotFound
 	default:
 		t.succeeded(&o, out)
 	}
+}
+
+// begin opens the attempt's transaction, or says in o why not. Waiting for a connection uses up no attempt.
+func (t *Task) begin(ctx context.Context, o *Outcome) bool {
+	ctx, cancel := context.WithTimeout(ctx, t.timeout)
+	defer cancel()
+	tx, err := t.env.Begin(ctx, t.Func.Tx, t.timeout+t.env.patience())
+	switch {
+	case err == nil:
+		o.Tx = tx
+	case ctx.Err() != nil:
+		o.Ending = history.Aborted
+	default:
+		o.Ending, o.Err = history.Failure, value.Text("begin the transaction: %v", err)
+	}
+	return err == nil
 }
 
 func (t *Task) succeeded(o *Outcome, out any) {

@@ -111,7 +111,7 @@ func (r *run) pivotProblem(owner, scope *history.Op, cause *history.Error) {
 }
 
 func (r *run) decideUndo(op *history.Op) {
-	if op.Step.Delegate != nil || r.running(op) || r.undoFailed(op) || r.protects(op) {
+	if op.Step.Delegate != nil || r.running(op) || r.undoFailed(op) || r.Protects(op) {
 		return
 	}
 	if f := r.function(op, history.Undo); f != nil && f.Workflow != 0 {
@@ -135,11 +135,6 @@ func (r *run) delegate(op *history.Op, f *Func) {
 	}
 	r.record(history.Event{Kind: history.Delegated, Op: op.N, Name: f.Name, Link: r.childLink(f.Name),
 		Content: history.Content{Args: [][]byte{input}, Text: r.step(op).Package}})
-}
-
-// protects reports whether a pivot that succeeded forbids undoing op.
-func (r *run) protects(op *history.Op) bool {
-	return op.Step.Owed && op.N < r.PivotedAt && !r.Abandoned
 }
 
 func (r *run) undoFailed(op *history.Op) bool {

@@ -127,6 +127,9 @@ func (s *State) act(op *Op, e *Event) bool {
 		return s.answer(a, op, e)
 	case Unwind:
 		s.Halt, s.Failed, s.Abandoned = nil, nil, true
+		for _, stop := range stops {
+			stop.Op.Step.refresh() // So that it gives up, and does not stop the run again.
+		}
 		for _, op := range s.Ops {
 			if op.Body != nil && !op.Settled {
 				op.Body.Returned, op.Body.Doomed = true, true

@@ -1,5 +1,7 @@
 package history
 
+import "cmp"
+
 func (s *State) attempt(op *Op, e *Event) bool {
 	st := op.Step
 	if st == nil || e.Role > Undo || st.Tries[e.Role].Open {
@@ -106,7 +108,7 @@ func (st *Step) endDo(e *Event) {
 	case Doubt, Unstorable:
 		st.doubt(e.Err, e.At)
 	case Died:
-		st.doubt(e.Err, st.Tries[Do].Deadline)
+		st.doubt(e.Err, cmp.Or(e.Due, st.Tries[Do].Deadline)) // Due is set if its end was seen after all.
 	}
 }
 

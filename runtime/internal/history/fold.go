@@ -252,7 +252,9 @@ func (s *State) settled(op *Op, e *Event) bool {
 		op.Scope.Body.Owed = append(op.Scope.Body.Owed, op.Body.Owed...)
 		err = op.Err
 	case op.Child != nil && op.Child.Report.Has(Final):
-		value, err, s.rewind = op.Value, op.Err, 0
+		if value, err, s.rewind = op.Value, op.Err, 0; err != nil && e.Err != nil {
+			err = &Error{Text: e.Err.Text + ": " + err.Text, Marks: slices.Concat(e.Err.Marks, err.Marks)}
+		}
 	case op.Call == CallAwait && err == nil:
 		queue := s.Signals[op.Name]
 		if len(queue) == 0 {
@@ -350,7 +352,10 @@ func (s *State) Protected(scope *Op) bool {
 	if s.PivotedAt == 0 || s.Abandoned {
 		return false
 	}
-	return scope.Body.Pivoted || slices.ContainsFunc(scope.Body.Owed, func(op *Op) bool {
-		return op.Step.Owed && op.N < s.PivotedAt
-	})
+	return scope.Body.Pivoted || slices.ContainsFunc(scope.Body.Owed, s.Protects)
+}
+
+// Protects reports whether a step was begun before a pivot that succeeded, and so may not be undone.
+func (s *State) Protects(op *Op) bool {
+	return op.Step.Owed && cmp.Or(op.Step.via, op).N < s.PivotedAt && !s.Abandoned
 }

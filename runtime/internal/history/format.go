@@ -75,6 +75,7 @@ func (f Format) records(row []byte) ([]byte, error) {
 
 // Decode appends the events of rows to events. They share the rows' memory.
 func (f Format) Decode(events []Event, rows ...[]byte) ([]Event, error) {
+	events = slices.Grow(events, 3*len(rows))
 	for _, row := range rows {
 		records, err := f.records(row)
 		if err != nil {

@@ -160,7 +160,10 @@ type Write struct {
 }
 
 // CommitError says that a [Write] with a Tx did not commit, and that the lease still holds.
-type CommitError struct{ Err error }
+type CommitError struct {
+	Err  error
+	Lost bool // The connection broke, which is no fault of the step.
+}
 
 func (e *CommitError) Error() string { return "commit: " + e.Err.Error() }
 func (e *CommitError) Unwrap() error { return e.Err }

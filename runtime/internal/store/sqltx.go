@@ -77,6 +77,10 @@ func (u uuidScanner) Scan(src any) error {
 
 // BeginSQL is Begin for a step that takes a *sql.Tx.
 func (s *Store) BeginSQL(ctx context.Context, idle time.Duration) (journal.StepTx, error) {
+	return s.beginning(ctx, func() (journal.StepTx, error) { return s.beginSQL(ctx, idle) })
+}
+
+func (s *Store) beginSQL(ctx context.Context, idle time.Duration) (journal.StepTx, error) {
 	conn, err := s.sqlDB().Conn(ctx)
 	if err != nil {
 		return nil, err

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -95,6 +96,12 @@ func (t stepTx) User() journal.Tx {
 	return guardedTx{t.tx}
 }
 
+// Lost reports whether the transaction's connection has broken.
+func (t stepTx) Lost() bool {
+	t.takeBack()
+	return t.tx.Conn().IsClosed()
+}
+
 // takeBack ends the step's use of the transaction.
 func (t stepTx) takeBack() {
 	if t.view != nil {
@@ -116,11 +123,26 @@ func millis(d time.Duration) string { return strconv.FormatInt(min(d.Millisecond
 
 // Begin opens a step's transaction on the user's pool. Postgres ends it if it stays idle for too long.
 func (s *Store) Begin(ctx context.Context, idle time.Duration) (journal.StepTx, error) {
-	tx, err := s.user.BeginTx(ctx, stepTxOptions(idle))
-	if err != nil {
-		return nil, err
+	return s.beginning(ctx, func() (journal.StepTx, error) {
+		tx, err := s.user.BeginTx(ctx, stepTxOptions(idle))
+		return stepTx{tx: tx}, err
+	})
+}
+
+// beginning tries until ctx ends, since after an outage the pool is full of broken connections.
+func (s *Store) beginning(ctx context.Context, begin func() (journal.StepTx, error)) (journal.StepTx, error) {
+	for pause := newPause(0); ; {
+		tx, err := begin()
+		if err == nil {
+			return tx, nil
+		}
+		if transient(err) {
+			err = pause.after(ctx, s, err)
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
-	return stepTx{tx: tx}, nil
 }
 
 func stepTxOptions(idle time.Duration) pgx.TxOptions {
@@ -155,8 +177,9 @@ func (s *Store) writeInTx(ctx context.Context, w *journal.Write) (int, error) {
 		}
 	}
 	if err != nil {
+		lost := w.Tx.(stepTx).Lost()
 		w.Tx.Rollback()
-		return 0, &journal.CommitError{Err: err}
+		return 0, &journal.CommitError{Err: err, Lost: lost}
 	}
 	commitCtx, cancel := context.WithTimeout(s.ctx, callTimeout)
 	defer cancel()
@@ -172,5 +195,5 @@ func (s *Store) writeInTx(ctx context.Context, w *journal.Write) (int, error) {
 	if failed != nil || len(rows) > 0 && string(rows[0]) == string(w.Data) {
 		return counter, failed
 	}
-	return 0, &journal.CommitError{Err: err}
+	return 0, &journal.CommitError{Err: err, Lost: code(err) == "" || strings.HasPrefix(code(err), "57P")}
 }

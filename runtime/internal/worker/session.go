@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -118,7 +119,29 @@ func (s *session) drive() {
 }
 
 func (s *session) finished(o exec.Outcome) {
-	s.tell(func() { s.outcomes = append(s.outcomes, o) })
+	if s.deliver(o) {
+		go s.drive()
+	}
+}
+
+// txPatience is how long a step's open transaction waits for a busy driver.
+const txPatience = 5 * time.Second
+
+// deliver posts an outcome, and reports whether the caller must drive.
+func (s *session) deliver(o exec.Outcome) (drives bool) {
+	if drives = s.post(func() { s.outcomes = append(s.outcomes, o) }); drives || o.Tx == nil {
+		return drives
+	}
+	// The driver may be waiting for a lock that this very transaction holds.
+	time.AfterFunc(txPatience, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if i := slices.IndexFunc(s.outcomes, func(other exec.Outcome) bool { return other.Task == o.Task }); i >= 0 {
+			o.Tx.Rollback()
+			s.outcomes[i] = exec.Outcome{Task: o.Task, Ending: history.Aborted}
+		}
+	})
+	return false
 }
 
 // do does a task on this goroutine, and reports whether it is to drive again.
@@ -129,7 +152,7 @@ func (s *session) do(ctx context.Context, t *exec.Task) (drives bool) {
 			go s.drive()
 		}
 	}()
-	t.Do(ctx, func(o exec.Outcome) { drives = s.post(func() { s.outcomes = append(s.outcomes, o) }) })
+	t.Do(ctx, func(o exec.Outcome) { drives = s.deliver(o) })
 	returned = true
 	return drives
 }
@@ -199,6 +222,10 @@ func (s *session) turn() []*exec.Task {
 			s.started = nil
 		}
 		return nil
+	}
+	if s.started != nil && s.State().Status() == history.NeedsReview {
+		s.started.Finish(nil)
+		s.started = nil
 	}
 	leased, ok := s.w.hold(s.lease.Worker)
 	if !ok {
