@@ -67,10 +67,7 @@ func TestAnInterruptionEndsEveryKindOfWaitAndUndoesTheRun(t *testing.T) {
 				r := w.worker(i.flow([]string{"a", "b"}, wait), later, named("child", doing("wait"))).start()
 				r.attemptEnded("b", "success")
 				i.happen(r)
-				r.compensates()
-				if _, err := r.result(); name != "child" {
-					w.is(err, i.err)
-				}
+				r.compensates(i.err)
 				w.expect("a", "b", "undo b", "undo a")
 			})
 		})

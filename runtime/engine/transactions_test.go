@@ -66,7 +66,11 @@ func TestATransactionalStepThatFailsIsRolledBackAndNeverInDoubt(t *testing.T) {
 				return nil
 			})).withBooks().start()
 			r.returns("posted")
-			equal(w, "the endings", r.endings("x"), []string{"step failure", "step success"})
+			first := "step failure"
+			if name == "a closed connection" {
+				first = "step worker_died" // Which uses up no attempt.
+			}
+			equal(w, "the endings", r.endings("x"), []string{first, "step success"})
 			w.expectBooks(1, 0)
 		})
 	}
@@ -90,7 +94,7 @@ func TestATransactionalStepHappensOnceWhateverBecomesOfItsCommit(t *testing.T) {
 		cut   func(*faultproxy.Proxy, faultproxy.Match) <-chan struct{}
 		first string
 	}{
-		"commit lost": {(*faultproxy.Proxy).CutBefore, "step failure"},
+		"commit lost": {(*faultproxy.Proxy).CutBefore, "step worker_died"},
 		"reply lost":  {(*faultproxy.Proxy).CutAfter, "step success"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -175,6 +179,25 @@ func TestATransactionalStepMayStartAndSignalRunsInItsTransaction(t *testing.T) {
 	c.get("main", "other").completes()
 	equal(w, "the unread signals", r.describe().Unread, nil)
 	w.expect("a")
+}
+
+func TestAStepThatHoldsItsOwnRunsRowDoesNotDeadlockWithAnotherBranch(t *testing.T) {
+	w := newWorld(t)
+	c := w.client().withBooks()
+	y, held := w.gated("y")
+	w.worker(flow(func(ctx saga.Context) error {
+		other := branch(ctx, "y")
+		err := do(ctx, "x", "wait")
+		_, otherErr := other.Get(ctx)
+		return errors.Join(err, otherErr)
+	}), y, w.posting(func(ctx context.Context, tx pgx.Tx) error {
+		err := c.get("main", "r").trySend("", engine.InTx(tx))
+		held.open()
+		time.Sleep(100 * time.Millisecond) // So that the other branch's write most likely comes first.
+		return err
+	}))
+	c.start().completes()
+	w.expectBooks(1, 0)
 }
 
 func TestEveryPoolSettingGivesTheSameRuns(t *testing.T) {
