@@ -58,7 +58,7 @@ func TestACrossSiteRequestChangesNothing(t *testing.T) {
 			other.do("POST", target, "{}").is(http.StatusForbidden, "another site")
 		}
 	}
-	s.get(page + "&" + terminate.Encode() + "&op=0").is(http.StatusOK, "Terminate this run")
+	s.get(page+"&"+terminate.Encode()+"&op=0").is(http.StatusOK, "Terminate this run")
 	s.get(page).is(http.StatusOK, "o-1 Needs review")
 	s.with("Sec-Fetch-Site", "same-origin").submit(page, terminate).is(http.StatusSeeOther)
 	s.get(page).is(http.StatusOK, "o-1 Terminated", "Left owed", "Undo Reserve")

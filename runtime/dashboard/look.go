@@ -49,7 +49,7 @@ var endingLooks = map[string]look{
 func attemptLook(a engine.Attempt) look {
 	switch {
 	case a.Ending == "success" && a.Role == "compensation":
-		return look{undo, "undo", "undone"}
+		return look{undo, "undo", "succeeded"}
 	case a.Ending == "success" && a.Role == "probe":
 		return look{good, "search", "found"}
 	}

@@ -39,10 +39,14 @@ func byHeader(r *http.Request) (string, dashboard.Role) {
 	return actor, map[string]dashboard.Role{"olive": dashboard.Operator, "victor": dashboard.Viewer}[actor]
 }
 
-func idleSite(t testing.TB) site {
+func idleSite(t testing.TB, edits ...func(*engine.Config)) site {
 	s := site{TB: t, schema: pgtest.Schema(t), header: http.Header{"X-User": {"olive"}}}
+	cfg := engine.Config{Schema: s.schema, Logger: slog.New(slog.DiscardHandler)}
+	for _, edit := range edits {
+		edit(&cfg)
+	}
 	var err error
-	s.eng, err = engine.Open(t.Context(), pgtest.Pool(t), engine.Config{Schema: s.schema, Logger: slog.New(slog.DiscardHandler)})
+	s.eng, err = engine.Open(t.Context(), pgtest.Pool(t), cfg)
 	s.must(err)
 	t.Cleanup(s.eng.Close)
 	s.handler, err = dashboard.New(s.eng, byHeader)
@@ -51,8 +55,8 @@ func idleSite(t testing.TB) site {
 	return s
 }
 
-func newSite(t testing.TB) site {
-	s := idleSite(t)
+func newSite(t testing.TB, edits ...func(*engine.Config)) site {
+	s := idleSite(t, edits...)
 	ended := make(chan error, 1)
 	go func() { ended <- s.eng.Work(t.Context()) }()
 	t.Cleanup(func() { s.must(<-ended) })

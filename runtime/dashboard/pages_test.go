@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sagagen/sagagen/runtime/dashboard/internal/shop"
 	"github.com/sagagen/sagagen/runtime/engine"
@@ -143,6 +144,19 @@ func TestARunThatNoWorkerServesIsPointedOut(t *testing.T) {
 	s.get(pageOf("Checkout", "o-1")).is(http.StatusOK, "No worker can serve this run", "Nothing has happened yet")
 }
 
+func TestStuckRunsArePointedOut(t *testing.T) {
+	t.Parallel()
+	impatient := func(cfg *engine.Config) { cfg.StuckAfter = time.Millisecond }
+	idle, working := idleSite(t, impatient), newSite(t, impatient)
+	for i := range 7 {
+		idle.call("start", fmt.Sprintf(`{"workflow": "Checkout", "id": "o-%d", "input": {}}`, i)).is(http.StatusOK)
+	}
+	idle.until("", "7 runs are stuck").is(http.StatusOK, "Stuck: o-", "no worker has taken it")
+	working.call("start", `{"workflow": "Checkout", "id": "o-1", "input": {"Busy": true}}`).is(http.StatusOK)
+	working.until("", "at Charge: the bank is busy")
+	working.until(pageOf("Checkout", "o-1"), "Next attempt")
+}
+
 func TestAFindingIsShownUntilItIsClosedWithAReason(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
@@ -203,7 +217,7 @@ func TestARunOfManyStepsHasASmallPageThatReachesEveryStep(t *testing.T) {
 		if run.Result(t.Context()) == nil {
 			t.Fatal("the run did not stop")
 		}
-		page := s.get(pageOf("Stocktake", "s-1")).is(http.StatusOK, "1,000 undos owed", "1,001 to 1,001 of 1,001", "and 988 more")
+		page := s.get(pageOf("Stocktake", "s-1")).is(http.StatusOK, "1,000 undos owed", "952 to 1,001 of 1,001", "and 988 more")
 		if nodes := page.all(`class="(node) `); len(nodes) > 20 {
 			t.Errorf("%+v is drawn with %d nodes", batch, len(nodes))
 		}

@@ -33,7 +33,7 @@ type row struct {
 	BarFrom, BarTo        string
 }
 
-const rowsPerPage = 100
+const rowsPerPage = 50
 
 func (r row) problem() bool { return r.Look.Tone == bad || r.Look.Tone == warn || r.Audit != nil }
 
@@ -96,7 +96,9 @@ func newTimeline(run *engine.Run, query url.Values) timeline {
 	if page < pages {
 		t.Next, t.Last = to(page+1), to(pages)
 	}
-	t.From, t.To, t.Total = (page-1)*rowsPerPage+1, min(page*rowsPerPage, len(rows)), len(rows)
+	// The last page is full too, so that the latest row is seen with what led to it.
+	t.To, t.Total = min(page*rowsPerPage, len(rows)), len(rows)
+	t.From = max(t.To-rowsPerPage, 0) + 1
 	t.Rows = rows[t.From-1 : t.To]
 	for i := range t.Rows {
 		t.Rows[i].label(run)
@@ -121,7 +123,9 @@ func (r *row) label(run *engine.Run) {
 		}
 	default:
 		r.ID, r.Name, r.Error = fmt.Sprint("op-", r.Op.Op), operationName(r.Op), r.Op.Error
-		if r.Op.Name != "" {
+		if r.Op.From != "" {
+			r.Role = "inherited"
+		} else if r.Op.Name != "" {
 			r.Role = r.Op.Kind
 		}
 	}

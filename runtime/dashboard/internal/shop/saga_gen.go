@@ -350,6 +350,7 @@ func RegisterSagas(c engine.Client) error {
 		bind.Step[Receipt]{
 			Name:  "Charge",
 			Pivot: true,
+			Retry: bind.Retry{Attempts: bind.Forever},
 			Do: func(ctx context.Context, in bind.Input) (Receipt, error) {
 				return Charge(ctx, bind.Arg[Order](in, 0))
 			},

@@ -20,6 +20,7 @@ type Order struct {
 	Doubt  bool   `json:",omitempty"` // The charge's reply is lost.
 	Jam    bool   `json:",omitempty"` // The reservation cannot be released.
 	Refuse bool   `json:",omitempty"` // The charge is rejected.
+	Busy   bool   `json:",omitempty"` // The charge is put off, again and again.
 	Wait   bool   `json:",omitempty"` // For a Release.
 }
 
@@ -60,11 +61,13 @@ func unreserve(_ context.Context, o Order) error {
 	return nil
 }
 
-//saga:step pivot
+//saga:step pivot attempts=forever
 func Charge(_ context.Context, o Order) (Receipt, error) {
 	switch {
 	case o.Doubt:
 		return Receipt{}, saga.Unknown(errors.New("no reply " + o.Note))
+	case o.Busy:
+		return Receipt{}, saga.Retry(errors.New("the bank is busy"))
 	case o.Refuse:
 		return Receipt{}, saga.Reject(errors.New("declined " + o.Note))
 	}
