@@ -155,7 +155,7 @@ func editedModule(t *testing.T, edits []edit) (dir string) {
 	for i, e := range edits {
 		put(fmt.Sprintf("e%d/p.go", i), source(e.before))
 	}
-	result, found := generateEdits(t, dir, false)
+	result, found := generateEdits(t, whole(dir))
 	for i, diagnostics := range found {
 		t.Errorf("before %q: %v", edits[i].name, diagnostics)
 	}
@@ -165,7 +165,7 @@ func editedModule(t *testing.T, edits []edit) (dir string) {
 	if err := result.Write(); err != nil {
 		t.Fatal(err)
 	}
-	if again, found := generateEdits(t, dir, false); len(found) > 0 {
+	if again, found := generateEdits(t, whole(dir)); len(found) > 0 {
 		t.Fatalf("unchanged code breaks its own lock: %v", found)
 	} else if stale, err := again.Stale(); err != nil || len(stale) > 0 {
 		t.Fatalf("generating twice gives different files: %v %v", stale, err)
@@ -184,9 +184,9 @@ func editedModule(t *testing.T, edits []edit) (dir string) {
 }
 
 // generateEdits gives the diagnostics by the number of their edit.
-func generateEdits(t *testing.T, dir string, accept bool) (*generator.Result, map[int][]generator.Diagnostic) {
+func generateEdits(t *testing.T, opts generator.Options) (*generator.Result, map[int][]generator.Diagnostic) {
 	t.Helper()
-	result, err := generator.Generate(t.Context(), generator.Options{Dir: dir, Patterns: []string{"./..."}, Accept: accept})
+	result, err := generator.Generate(t.Context(), opts)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -201,11 +201,20 @@ func generateEdits(t *testing.T, dir string, accept bool) (*generator.Result, ma
 	return result, found
 }
 
+func whole(dir string) generator.Options {
+	return generator.Options{Dir: dir, Patterns: []string{"./..."}}
+}
+
 func judge(t *testing.T, edits []edit) {
 	t.Helper()
 	dir := editedModule(t, edits)
-	_, plain := generateEdits(t, dir, false)
-	_, accepted := generateEdits(t, dir, true)
+	_, plain := generateEdits(t, whole(dir))
+	// --accept can only waive, so an edit that has passed needs no second look.
+	waiving := generator.Options{Dir: dir, Patterns: []string{"./shared"}, Accept: true}
+	for i := range plain {
+		waiving.Patterns = append(waiving.Patterns, fmt.Sprint("./e", i))
+	}
+	_, accepted := generateEdits(t, waiving)
 	for i, e := range edits {
 		t.Run(e.name, func(t *testing.T) {
 			switch got := plain[i]; {
