@@ -90,7 +90,9 @@ func (l *Local) Serve(ctx context.Context) error {
 	defer cancel()
 	_ = server.Shutdown(grace) // A browser's spare connections outlast it, and Close ends them.
 	err := server.Close()
-	<-failed
+	if ended := <-failed; !errors.Is(ended, http.ErrServerClosed) {
+		return ended
+	}
 	return err
 }
 
