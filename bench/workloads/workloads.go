@@ -13,7 +13,7 @@ import (
 	"github.com/sagagen/sagagen/runtime/saga"
 )
 
-//go:generate go run github.com/sagagen/sagagen/cmd/sagagen
+//go:generate go tool sagagen
 
 // InsertEntry is the application's own write, in transactional steps and starts.
 const InsertEntry = "INSERT INTO entries (reference, cents) VALUES ($1, $2)"
