@@ -24,6 +24,7 @@ const (
 	doubled      = "an effect was doubled"
 	missedUndo   = "an undo was missed"
 	wrongUndo    = "an undo was wrong"
+	badHistory   = "a history is damaged"
 	overLimit    = "a limit was exceeded"
 	stuck        = "a run is stuck"
 	needless     = "a run stopped for review without need"
@@ -57,6 +58,7 @@ func (r *round) audit() {
 			a.blame(link, stuck, "it is %s", run.Status)
 		}
 	}
+	a.histories()
 	r.pool.Reset() // Its connections may be from before a crash.
 	var item string
 	var e ledger.Entry
@@ -75,6 +77,20 @@ func (r *round) audit() {
 		}
 	}
 	a.limits()
+}
+
+// mostHistories bounds the time that a long round spends on reading histories.
+const mostHistories = 5000
+
+// histories checks that finished runs' histories, or a random sample of them, still read as they ended.
+func (a *auditor) histories() {
+	links := slices.Collect(maps.Keys(a.statuses))
+	for _, link := range links[:min(len(links), mostHistories)] {
+		run, err := a.eng.Describe(a.t.Context(), link.Workflow, link.ID)
+		if status := a.statuses[link]; err != nil || status.Finished() && run.Status != status {
+			a.blame(link, badHistory, "its row says %s, and its history %q", status, run.Status)
+		}
+	}
 }
 
 // blame reports a violation by a run. The first few come with its history.

@@ -4,6 +4,7 @@ package chaos
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -22,7 +23,7 @@ type fault struct {
 	// at is the request to the ledger in the middle of which a worker is struck.
 	// A Look is most often made inside a step's transaction.
 	at ledger.Op
-	// strike breaks the node at once, and returns what mends it. A fault that lasts outlasts the lease.
+	// strike breaks the node at once, and returns what mends it.
 	strike func(n *node, lasts time.Duration) (mend func())
 }
 
@@ -63,10 +64,22 @@ func stop(n *node, _ time.Duration) func() {
 	}
 }
 
+// outlast waits until the other workers have taken over from a silent one, and then for d more.
+func (n *node) outlast(d time.Duration) {
+	r, giveUp := n.round, time.Now().Add(8*lease)
+	r.sleep(lease)
+	r.until(func() bool {
+		var listed bool
+		err := r.pool.QueryRow(r.ctx, `SELECT EXISTS (SELECT FROM sagagen.workers WHERE name LIKE $1)`, fmt.Sprint("%:", n.current().cmd.Process.Pid)).Scan(&listed)
+		return err == nil && !listed || time.Now().After(giveUp)
+	})
+	r.sleep(lease/4 + d)
+}
+
 func freeze(n *node, lasts time.Duration) func() {
 	n.current().signal(syscall.SIGSTOP)
 	return func() {
-		n.round.sleep(lasts)
+		n.outlast(lasts)
 		n.current().signal(syscall.SIGCONT)
 	}
 }
@@ -79,7 +92,7 @@ func crash(n *node, lasts time.Duration) func() {
 	}
 	return func() {
 		defer r.database.Unlock()
-		r.sleep(lasts - 2*lease)
+		r.sleep(lasts)
 		if err := r.server.Restart(context.Background()); err != nil {
 			r.violate(unclean, "restarting Postgres: %v", err)
 		}
@@ -89,7 +102,7 @@ func crash(n *node, lasts time.Duration) func() {
 func hang(n *node, lasts time.Duration) func() {
 	n.proxy.Hang()
 	return func() {
-		n.round.sleep(lasts)
+		n.outlast(lasts)
 		n.proxy.Resume()
 	}
 }
@@ -97,7 +110,7 @@ func hang(n *node, lasts time.Duration) func() {
 func partition(n *node, lasts time.Duration) func() {
 	n.proxy.Hang()
 	return func() {
-		n.round.sleep(lasts)
+		n.outlast(lasts)
 		n.proxy.Down()
 		n.proxy.Resume()
 	}
@@ -155,7 +168,8 @@ func (s *storm) aim() <-chan struct{} {
 	}
 	f := s.hand[0]
 	s.hand = s.hand[1:]
-	lasts, skip := 2*lease+time.Duration(s.dice.Int64N(int64(2*lease))), s.dice.IntN(5)
+	lasts, skip := time.Duration(s.dice.Int64N(int64(3*lease/2))), s.dice.IntN(3)
+	gather := time.Duration(s.dice.IntN(4)) * 50 * time.Millisecond
 	n := s.victim(f)
 
 	struck, mend := make(chan struct{}), func() {}
@@ -169,7 +183,7 @@ func (s *storm) aim() <-chan struct{} {
 	if f.onCaller {
 		wait = time.Duration(skip) * 5 * time.Millisecond
 	} else {
-		s.ledger.Trap(n.Name, f.at, skip, strike)
+		s.ledger.Set(ledger.Trap{Process: n.Name, Op: f.at, Skip: skip, Gather: gather, Strike: strike})
 	}
 	time.AfterFunc(wait, strike)
 	s.mending.Go(func() {

@@ -68,7 +68,7 @@ type Ledger struct {
 	mu     sync.Mutex
 	serial int
 	items  map[string]*item
-	traps  []*trap
+	traps  map[string]*Trap // By process.
 }
 
 type item struct {
@@ -77,7 +77,9 @@ type item struct {
 }
 
 // New returns an empty ledger. The seed chooses the requests that go badly.
-func New(seed uint64) *Ledger { return &Ledger{seed: seed, items: map[string]*item{}} }
+func New(seed uint64) *Ledger {
+	return &Ledger{seed: seed, items: map[string]*item{}, traps: map[string]*Trap{}}
+}
 
 // Serve answers the [Client] of a named process until the connection ends.
 func (l *Ledger) Serve(process string, conn io.ReadWriteCloser) error {
@@ -97,7 +99,7 @@ type desk struct {
 // Call is the one remote procedure.
 func (d desk) Call(r Request, reply *Reply) error {
 	*reply = d.answer(r)
-	d.spring(d.process, r.Op)
+	d.pass(d.process, r.Op)
 	return nil
 }
 
@@ -180,37 +182,4 @@ func (l *Ledger) Len() int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.serial
-}
-
-type trap struct {
-	process string
-	op      Op
-	skip    int
-	strike  func()
-}
-
-// Trap calls strike once, when a process's request of one kind has been dealt with
-// and is not yet answered. It first lets skip such requests pass.
-func (l *Ledger) Trap(process string, op Op, skip int, strike func()) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.traps = append(l.traps, &trap{process, op, skip, strike})
-}
-
-func (l *Ledger) spring(process string, op Op) {
-	var strikes []func()
-	l.mu.Lock()
-	l.traps = slices.DeleteFunc(l.traps, func(t *trap) bool {
-		if t.process == process && t.op == op {
-			t.skip--
-		}
-		if t.skip < 0 {
-			strikes = append(strikes, t.strike)
-		}
-		return t.skip < 0
-	})
-	l.mu.Unlock()
-	for _, strike := range strikes {
-		strike()
-	}
 }

@@ -110,6 +110,10 @@ func NewPlan(seed uint64, n int) Plan {
 	for range 1 + p.IntN(3) {
 		p.add(shapes[p.IntN(len(shapes))])
 	}
+	if p.IntN(5) == 0 {
+		// The run is still live when a frozen worker wakes, and is replayed after that worker's late writes.
+		p.add(Sleep).Pause = 4 * time.Second
+	}
 	switch ending := p.IntN(20); {
 	case ending < 3:
 		items := p.add([]Shape{Steps, Fork, Child}[ending]).Items
