@@ -113,7 +113,7 @@ func (r *run) result() (string, error) { return bind.Wait[string](r.w.ctx, r.Run
 
 func (r *run) describe() engine.Run {
 	r.w.t.Helper()
-	d, err := r.Run.Describe(r.w.ctx)
+	d, err := r.Describe(r.w.ctx)
 	r.w.must(err)
 	return d
 }
@@ -122,7 +122,7 @@ func (r *run) describe() engine.Run {
 func (r *run) dump() string {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
-	d, err := r.Run.Describe(ctx)
+	d, err := r.Describe(ctx)
 	if err != nil {
 		return err.Error()
 	}

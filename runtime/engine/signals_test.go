@@ -16,7 +16,7 @@ import (
 	"github.com/sagagen/sagagen/runtime/saga"
 )
 
-var signalRaces = flag.Int("signal-races", 1000, "how many signals race with a run that is being parked")
+var signalRaces = flag.Int("signal-races", 1000, "how many signals race with a run that is being parked; raise -patience with it")
 
 // echo returns the first signal that it gets.
 var echo = returning(func(ctx saga.Context) (string, error) { return await(ctx, saga.Forever) })
@@ -129,7 +129,7 @@ func TestNoSignalIsLostToARunThatIsBeingParked(t *testing.T) {
 			select {
 			case <-c:
 			case <-w.ctx.Done():
-				return fmt.Errorf("signal %d was lost: %s", i, r.dump())
+				return fmt.Errorf("signal %d was not taken before -patience ran out: %s", i, r.dump())
 			}
 		}
 		if err == nil {

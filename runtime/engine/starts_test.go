@@ -57,7 +57,7 @@ func TestEveryCallOnAnUnknownIDGivesErrNotFound(t *testing.T) {
 	n.start()
 	for _, r := range []*run{n.get("main", "nobody"), n.get("other", "r"), n.get("main", "nul\x00"), n.get("main", "")} {
 		_, result := r.result()
-		_, describe := r.Run.Describe(w.ctx)
+		_, describe := r.Describe(w.ctx)
 		_, state := bind.ReadState[string](w.ctx, r.Run, "Progress")
 		for _, err := range []error{result, describe, state, r.trySend(""), r.trySend("", engine.InTx(w.begin())), r.Cancel(w.ctx, "")} {
 			w.is(err, engine.ErrNotFound)

@@ -125,8 +125,8 @@ func TestRetriesPauseForTheBackoffOrForRetryAfter(t *testing.T) {
 	r.completes()
 	attempts := operation(r.describe(), "x").Attempts
 	// Jitter takes up to a fifth off a back-off.
-	for i, least := range []time.Duration{16, 32, 64, 300} {
-		if pause := attempts[i+1].StartedAt.Sub(attempts[i].EndedAt); pause < least*time.Millisecond {
+	for i, least := range []int64{16, 32, 64, 300} {
+		if pause := attempts[i+1].StartedAt.Sub(attempts[i].EndedAt); pause.Milliseconds() < least {
 			t.Errorf("pause %d was %v, want at least %dms", i+1, pause, least)
 		}
 	}

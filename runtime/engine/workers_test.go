@@ -227,7 +227,7 @@ func TestAClosedEngineSaysSo(t *testing.T) {
 	r.Close()
 	_, start := r.tryStart("other", "")
 	_, result := r.result()
-	_, describe := r.Run.Describe(w.ctx)
+	_, describe := r.Describe(w.ctx)
 	for _, err := range []error{r.Work(w.ctx), start, result, describe, r.trySend("")} {
 		w.is(err, engine.ErrClosed)
 	}
