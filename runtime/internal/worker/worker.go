@@ -55,15 +55,27 @@ func Run(ctx context.Context, c *client.Client, st *store.Store, cfg Config) err
 	var abort context.CancelFunc
 	w.ctx, abort = context.WithCancel(context.WithoutCancel(ctx))
 	defer abort()
-	err := c.Declare(ctx)
-	if err == nil {
-		err = w.join(ctx)
-	}
-	if err != nil {
+	for warned := false; ; warned = true {
+		err := c.Declare(ctx)
+		if err == nil {
+			err = w.join(ctx)
+		}
+		if err == nil {
+			break
+		}
 		if ctx.Err() != nil {
 			return nil
 		}
-		return err
+		if !store.Unreachable(err) {
+			return err
+		}
+		if !warned {
+			env.Logger.Warn("the worker waits for the database", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(w.Lease / 10):
+		}
 	}
 
 	var upkeep, claims sync.WaitGroup
