@@ -17,6 +17,9 @@ type Migration struct {
 	To     int    `json:"to"`
 	Shards int    `json:"shards"`
 
+	// Resharding is the number of shards that an unfinished [Migrate] is moving the runs to, or zero.
+	Resharding int `json:"resharding,omitempty"`
+
 	// SQL is one transaction that does it. It is empty if the schema is up to date.
 	SQL string `json:"sql,omitempty"`
 }
@@ -31,7 +34,38 @@ func PlanMigration(ctx context.Context, pool *pgxpool.Pool, cfg Config) (Migrati
 	if err != nil {
 		return Migration{}, fmt.Errorf("sagagen: %w", err)
 	}
-	return Migration{Schema: cfg.Schema, From: plan.From, To: plan.To, Shards: plan.Shards, SQL: plan.SQL(cfg.Schema)}, nil
+	return Migration{Schema: cfg.Schema, From: plan.From, To: plan.To, Shards: plan.Shards, Resharding: plan.Target, SQL: plan.SQL(cfg.Schema)}, nil
+}
+
+// MoveProgress is how far [Migrate] has come in moving runs between shards.
+type MoveProgress struct {
+	Runs    int // In the database.
+	Checked int // Known to be in their place.
+	Moved   int // By this call.
+}
+
+// Migrate creates or upgrades the schema as [Open] does, and moves the runs to
+// cfg.Shards shards if the database has another number. It calls progress, if that is not nil, as they move.
+//
+// It refuses to move runs while a worker is alive. From the start of the move, calls on engines
+// that are open fail, and they must be opened again after it. If the move is
+// interrupted, no engine opens until another Migrate has finished it, or taken it to any other number.
+func Migrate(ctx context.Context, pool *pgxpool.Pool, cfg Config, progress func(MoveProgress)) error {
+	if pool == nil {
+		return errors.New("sagagen: Migrate needs a pool")
+	}
+	_, err := cfg.resolve()
+	if err == nil {
+		err = store.Reshard(ctx, pool, cfg.Schema, cfg.Shards, func(p store.Progress) {
+			if progress != nil {
+				progress(MoveProgress(p))
+			}
+		})
+	}
+	if err != nil {
+		return fmt.Errorf("sagagen: %w", err)
+	}
+	return nil
 }
 
 // OpenExisting is [Open] for tools, and for services that leave migrations to a

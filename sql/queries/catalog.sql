@@ -17,5 +17,10 @@ WITH renamed AS (
     UPDATE sagagen_schema.runs r SET id = @new_id::text
     WHERE r.id = @id::text AND r.workflow = @workflow::text AND r.uid = @uid::uuid
         AND EXISTS (SELECT 1 FROM sagagen_schema.ended e WHERE e.uid = @uid::uuid)
+    RETURNING r.uid
+), findings AS (
+    UPDATE sagagen_schema.findings f SET id = @new_id::text WHERE f.uid = (SELECT n.uid FROM renamed n)
+), alerts AS (
+    UPDATE sagagen_schema.alerts a SET id = @new_id::text WHERE a.uid = (SELECT n.uid FROM renamed n)
 )
 SELECT EXISTS (SELECT 1 FROM sagagen_schema.live v WHERE v.uid = @uid::uuid)::boolean AS live;

@@ -20,18 +20,23 @@ RETURNING t.uid;
 SELECT pg_advisory_xact_lock(hashtext('sagagen queues'), hashtext(@schema::text))::text AS locked;
 
 -- name: Queues :many
-SELECT q.name, q.concurrency, q.rate, q.per_micros, q.recent FROM sagagen_schema.queues q ORDER BY q.name;
+SELECT q.name, q.concurrency, q.rate, q.per_micros, q.recent, q.running FROM sagagen_schema.queues q ORDER BY q.name;
 
 -- name: DeclareQueue :many
-INSERT INTO sagagen_schema.queues (name, concurrency, rate, per_micros) VALUES (@name, @concurrency, @rate, @per_micros)
-ON CONFLICT (name) DO UPDATE SET concurrency = excluded.concurrency, rate = excluded.rate, per_micros = excluded.per_micros
+-- Runs are counted only up to the limit, so another limit voids the counts.
+INSERT INTO sagagen_schema.queues AS q (name, concurrency, rate, per_micros) VALUES (@name, @concurrency, @rate, @per_micros)
+ON CONFLICT (name) DO UPDATE SET concurrency = excluded.concurrency, rate = excluded.rate, per_micros = excluded.per_micros,
+    running = CASE WHEN q.concurrency = excluded.concurrency THEN q.running ELSE '{}' END
 RETURNING name;
 
 -- name: SetRecent :many
 UPDATE sagagen_schema.queues SET recent = @recent WHERE name = @name RETURNING name;
 
+-- name: SetRunning :many
+UPDATE sagagen_schema.queues SET running = @running WHERE name = @name RETURNING name;
+
 -- name: DeleteEndedTickets :many
-DELETE FROM sagagen_schema.tickets t WHERE t.state = 'ended' RETURNING t.key;
+DELETE FROM sagagen_schema.tickets t WHERE t.state = 'ended' AND (@keyed::boolean OR t.key = '') RETURNING t.key;
 
 -- name: UnblockTickets :many
 -- UnblockTickets puts the first ticket of each key back in line.
@@ -54,6 +59,7 @@ SELECT i.queue::text AS queue, (
 WITH input AS (SELECT unnest(@queue::text[]) AS queue, unnest(@most::integer[]) AS most)
 SELECT d.uid, d.due, d.priority, d.queue, d.key FROM input i, LATERAL (
     SELECT t.* FROM sagagen_schema.tickets t WHERE t.state = 'waiting' AND t.queue = i.queue AND t.due <= @now::timestamptz
+        AND (@keyed::boolean OR t.key = '')
     ORDER BY t.priority DESC, t.due, t.uid LIMIT i.most
 ) d;
 

@@ -31,4 +31,4 @@ SELECT i.n::integer AS n, m.seq, m.sent_at, m.data FROM input i, LATERAL (
 ) m;
 
 -- name: ReadMeta :one
-SELECT m.version, m.shards FROM sagagen_schema.meta m;
+SELECT m.version, m.shards, m.target, m.mover FROM sagagen_schema.meta m;

@@ -6,15 +6,19 @@
 -- sub-selects, which hides their length, so that Postgres keeps one plan.
 --
 -- A row that another transaction holds is skipped, and its writer asks why.
+--
+-- Whatever can begin a transaction's use of a shard names of_n_shards. The view
+-- is never read, so it costs only its lock.
 
 -- name: Prepare :many
 -- Prepare begins every pipeline. Its settings last for the transaction only.
+WITH fence AS (SELECT 1 FROM sagagen_schema.of_n_shards)
 SELECT clock_timestamp()::timestamptz AS now
 WHERE set_config('enable_seqscan', 'off', true) || set_config('enable_bitmapscan', 'off', true)
     || set_config('jit', 'off', true) || set_config('lock_timeout', @lock_timeout::text, true) <> '';
 
 -- name: StartRuns :many
-WITH input AS (
+WITH fence AS (SELECT 1 FROM sagagen_schema.of_n_shards), input AS (
     SELECT unnest((SELECT @uid::uuid[])) AS uid, unnest((SELECT @workflow::text[])) AS workflow, unnest((SELECT @id::text[])) AS id,
         unnest((SELECT @labels::text[])) AS labels, unnest((SELECT @data::bytea[])) AS data,
         unnest((SELECT @worker::bigint[])) AS worker, unnest((SELECT @token::bigint[])) AS token,
@@ -144,7 +148,7 @@ SELECT h.n::integer AS n, h.uid::uuid AS uid, h.workflow::text AS workflow, (h.w
 
 -- name: SendMailWaiting :many
 -- SendMailWaiting is for a user's transaction, which waits for the row so that Postgres sees a deadlock.
-WITH woken AS (
+WITH fence AS (SELECT 1 FROM sagagen_schema.of_n_shards), woken AS (
     UPDATE sagagen_schema.live v SET mail = v.mail + 1, due = least(v.due, now())
     WHERE v.uid = (SELECT r.uid FROM sagagen_schema.runs r WHERE r.id = @id::text AND r.workflow || '' = @workflow::text)
         AND v.flags & @veto::smallint = 0

@@ -29,7 +29,7 @@ type Alert struct {
 
 // UnalertedStops calls found with each stopped run whose history has grown since it was last searched.
 func (s *Store) UnalertedStops(ctx context.Context, found func(journal.Ref) error) error {
-	for i := range s.shards {
+	for _, i := range s.survey(ctx, (*db.Queries).ShardsWithStops) {
 		p := db.UnalertedStopsParams{After: uuidBound(history.UID{}), Most: alertPage}
 		for more := true; more; {
 			rows, err := gather(ctx, s, s.shards[i:i+1], (*db.Queries).UnalertedStops, p)
@@ -50,7 +50,7 @@ func (s *Store) UnalertedStops(ctx context.Context, found func(journal.Ref) erro
 
 // UnalertedFindings returns some of the open findings that have no alert.
 func (s *Store) UnalertedFindings(ctx context.Context) ([]Finding, error) {
-	rows, err := gather(ctx, s, s.shards, (*db.Queries).UnalertedFindings, alertPage)
+	rows, err := gather(ctx, s, s.numbered(s.survey(ctx, (*db.Queries).ShardsWithFindings)), (*db.Queries).UnalertedFindings, alertPage)
 	return column(rows, finding), err
 }
 
@@ -70,9 +70,10 @@ func (s *Store) RaiseAlerts(ctx context.Context, alerts ...Alert) error {
 
 // ClaimAlert leases an alert that is due, or returns nil.
 func (s *Store) ClaimAlert(ctx context.Context, lease time.Duration) (*Alert, error) {
-	// A random start keeps a busy shard from starving the others.
-	for n, start := 0, rand.N(s.Shards); n < s.Shards; n++ {
-		i := (start + n) % s.Shards
+	shards := s.survey(ctx, (*db.Queries).ShardsWithAlerts)
+	// A random order keeps a busy shard from starving the others.
+	rand.Shuffle(len(shards), func(i, j int) { shards[i], shards[j] = shards[j], shards[i] })
+	for _, i := range shards {
 		rows, err := gather(ctx, s, s.shards[i:i+1], (*db.Queries).ClaimAlert, db.ClaimAlertParams{Lease: interval(lease), Token: rand.Int64()})
 		if err != nil {
 			return nil, err

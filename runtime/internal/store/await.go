@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -10,26 +11,30 @@ import (
 	"github.com/sagagen/sagagen/runtime/internal/journal"
 )
 
-// waiters are the callers of Await. One goroutine looks their runs up in batches:
-// when they arrive, when a hint names them, and at every poll.
+// waiters are the callers of Await. A goroutine for each shard looks their runs up in
+// batches: when they arrive, when a hint names them, and at every poll.
 type waiters struct {
 	mu    sync.Mutex
 	byKey map[uint64][]*waiter
-	stale map[*waiter]struct{}
-	wake  chan struct{}
+	stale []map[*waiter]struct{} // By shard, as is wake.
+	wake  []chan struct{}
 }
 
 type waiter struct {
-	key  journal.Key
-	pos  int // A reply from here on ends the wait.
-	done chan struct{}
-	once sync.Once
-	row  journal.Row
-	err  error
+	key   journal.Key
+	shard int
+	pos   int // A reply from here on ends the wait.
+	done  chan struct{}
+	once  sync.Once
+	row   journal.Row
+	err   error
 }
 
-func (ws *waiters) init() {
-	ws.byKey, ws.stale, ws.wake = map[uint64][]*waiter{}, map[*waiter]struct{}{}, make(chan struct{}, 1)
+func (ws *waiters) init(shards int) {
+	ws.byKey = map[uint64][]*waiter{}
+	for range shards {
+		ws.stale, ws.wake = append(ws.stale, map[*waiter]struct{}{}), append(ws.wake, make(chan struct{}, 1))
+	}
 }
 
 func signal(c chan struct{}) {
@@ -47,15 +52,15 @@ func (s *Store) Await(ctx context.Context, key journal.Key) (journal.Row, error)
 // AwaitReply implements [journal.Directory].
 func (s *Store) AwaitReply(ctx context.Context, key journal.Key, pos int) (journal.Row, error) {
 	s.listen()
-	ws, h, w := &s.waiters, hash(key), &waiter{key: key, pos: pos, done: make(chan struct{})}
+	ws, h, w := &s.waiters, hash(key), &waiter{key: key, shard: s.ShardOf(key), pos: pos, done: make(chan struct{})}
 	ws.mu.Lock()
-	ws.byKey[h], ws.stale[w] = append(ws.byKey[h], w), struct{}{}
+	ws.byKey[h] = append(ws.byKey[h], w)
+	ws.mark(w)
 	ws.mu.Unlock()
-	signal(ws.wake)
 	defer func() {
 		ws.mu.Lock()
 		defer ws.mu.Unlock()
-		delete(ws.stale, w)
+		delete(ws.stale[w.shard], w)
 		if ws.byKey[h] = slices.DeleteFunc(ws.byKey[h], func(other *waiter) bool { return other == w }); len(ws.byKey[h]) == 0 {
 			delete(ws.byKey, h)
 		}
@@ -74,8 +79,7 @@ func (ws *waiters) refresh(h uint64) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	for _, w := range ws.byKey[h] {
-		ws.stale[w] = struct{}{}
-		signal(ws.wake)
+		ws.mark(w)
 	}
 }
 
@@ -84,14 +88,18 @@ func (ws *waiters) refreshAll() {
 	defer ws.mu.Unlock()
 	for _, list := range ws.byKey {
 		for _, w := range list {
-			ws.stale[w] = struct{}{}
-			signal(ws.wake)
+			ws.mark(w)
 		}
 	}
 }
 
-func (s *Store) serveWaiters() {
-	ws := &s.waiters
+// mark has w's run looked up. The caller holds the lock.
+func (ws *waiters) mark(w *waiter) {
+	ws.stale[w.shard][w] = struct{}{}
+	signal(ws.wake[w.shard])
+}
+
+func (s *Store) pollWaiters() {
 	poll := time.NewTicker(s.Poll)
 	defer poll.Stop()
 	for {
@@ -99,20 +107,24 @@ func (s *Store) serveWaiters() {
 		case <-s.ctx.Done():
 			return
 		case <-poll.C:
-			ws.refreshAll()
-		case <-ws.wake:
-			byShard := map[*shard][]*waiter{}
+			s.waiters.refreshAll()
+		}
+	}
+}
+
+func (s *Store) serveWaiters(sh *shard) {
+	ws := &s.waiters
+	for {
+		select {
+		case <-s.ctx.Done():
+			return
+		case <-ws.wake[sh.index]:
 			ws.mu.Lock()
-			for w := range ws.stale {
-				sh := s.shard(w.key)
-				byShard[sh] = append(byShard[sh], w)
-			}
-			clear(ws.stale)
+			list := slices.Collect(maps.Keys(ws.stale[sh.index]))
+			clear(ws.stale[sh.index])
 			ws.mu.Unlock()
-			for sh, list := range byShard {
-				for chunk := range slices.Chunk(list, maxBatch) {
-					s.lookUp(sh, chunk)
-				}
+			for chunk := range slices.Chunk(list, maxBatch) {
+				s.lookUp(sh, chunk)
 			}
 		}
 	}

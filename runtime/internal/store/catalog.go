@@ -32,13 +32,13 @@ func (s *Store) Declare(ctx context.Context, entries []journal.Entry, queues []q
 			return err
 		})
 	}
-	return s.read(ctx, s.shards[0], calls...)
+	return s.read(ctx, s.home, calls...)
 }
 
 // Forget removes what was declared of a workflow, and reports whether there was anything.
 func (s *Store) Forget(ctx context.Context, workflow string) (bool, error) {
 	var names []string
-	err := s.read(ctx, s.shards[0], func(ctx context.Context, q *db.Queries) (err error) {
+	err := s.read(ctx, s.home, func(ctx context.Context, q *db.Queries) (err error) {
 		names, err = q.ForgetWorkflow(ctx, workflow)
 		return err
 	})
@@ -48,7 +48,7 @@ func (s *Store) Forget(ctx context.Context, workflow string) (bool, error) {
 // readIn is read, or with a user's transaction runs the call in that.
 func (s *Store) readIn(ctx context.Context, sh *shard, in journal.Tx, c call) error {
 	if in != nil {
-		return explain(c(ctx, sh.on(userTx(in))))
+		return explain(c(ctx, sh.on(replanning(in))))
 	}
 	return s.read(ctx, sh, c)
 }
@@ -56,7 +56,7 @@ func (s *Store) readIn(ctx context.Context, sh *shard, in journal.Tx, c call) er
 // Entries implements [journal.Directory].
 func (s *Store) Entries(ctx context.Context, workflow, event string, in journal.Tx) ([]journal.Entry, error) {
 	var rows []string
-	err := s.readIn(ctx, s.shards[0], in, func(ctx context.Context, q *db.Queries) (err error) {
+	err := s.readIn(ctx, s.home, in, func(ctx context.Context, q *db.Queries) (err error) {
 		rows, err = q.Workflows(ctx, db.WorkflowsParams{Name: workflow, Event: event})
 		return err
 	})
@@ -70,7 +70,7 @@ func (s *Store) Entries(ctx context.Context, workflow, event string, in journal.
 // HasQueue implements [journal.Directory].
 func (s *Store) HasQueue(ctx context.Context, name string) (bool, error) {
 	var queues []queue.Queue
-	err := s.read(ctx, s.shards[0], listQueues(&queues))
+	err := s.read(ctx, s.home, listQueues(&queues, nil))
 	return slices.ContainsFunc(queues, func(q queue.Queue) bool { return q.Name == name }), err
 }
 

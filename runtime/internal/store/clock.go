@@ -30,4 +30,11 @@ func (c *clock) observe(reading time.Time, sent, received int64) {
 	}
 }
 
-func (s *Store) syncClock(ctx context.Context) error { return s.read(ctx, s.shards[0]) }
+// syncClock reads the time on two connections. Behind a pooler that mixes up prepared
+// statements the second one fails, so that is found at the start and not under load.
+func (s *Store) syncClock(ctx context.Context) error {
+	if err := s.read(ctx, s.home); err != nil {
+		return err
+	}
+	return explain(s.send(ctx, s.writes, s.home.schema, "0"))
+}

@@ -160,7 +160,7 @@ func (s *Store) notify() {
 		next = time.Now().Add(s.repeat())
 		s.flush(s.ctx)
 		if monotonic()-s.observed.Load() > clockRefresh.Microseconds()/2 {
-			_ = s.send(s.ctx, s.claims, s.shards[0].schema, "0") // Only for the clock.
+			_ = s.send(s.ctx, s.claims, s.home.schema, "0") // Only for the clock.
 		}
 	}
 }
@@ -245,6 +245,10 @@ func (s *Store) listen() {
 		s.wg.Go(func() {
 			for s.ctx.Err() == nil {
 				err := s.receive()
+				if errors.Is(err, errPooled) {
+					s.Logger.Info("the database is behind a connection pooler, so the engine polls: set Config.ListenURL to be notified")
+					return
+				}
 				s.Logger.Debug("notifications are interrupted", "error", err)
 				select {
 				case <-s.ctx.Done():
@@ -255,6 +259,8 @@ func (s *Store) listen() {
 	})
 }
 
+var errPooled = errors.New("the connection goes through a pooler")
+
 func (s *Store) receive() error {
 	conn, closeConn, err := s.listener()
 	if err != nil {
@@ -262,6 +268,14 @@ func (s *Store) receive() error {
 	}
 	defer closeConn()
 	if err := within(s.ctx, func(ctx context.Context) error {
+		// A pooler would leave the LISTEN on a connection that it gives to others. It makes up the process id that it announces.
+		var pid uint32
+		if err := conn.QueryRow(ctx, "SELECT pg_backend_pid()", pgx.QueryExecModeExec).Scan(&pid); err != nil {
+			return err
+		}
+		if s.Listen == nil && pid != conn.PgConn().PID() {
+			return errPooled
+		}
 		_, err := conn.Exec(ctx, "LISTEN "+s.hints.channel)
 		return err
 	}); err != nil {

@@ -31,9 +31,7 @@ type Found struct {
 // Claim leases due runs and loads them. After an error, some may be leased all the same.
 func (s *Store) Claim(ctx context.Context, scan Scan) (Found, error) {
 	sh, now := s.shards[scan.Shard], s.Now()
-	workflows := column(scan.Offers, func(o journal.Offer) string { return o.Workflow })
-	oldest := column(scan.Offers, func(o journal.Offer) int32 { return int32(o.Oldest) })
-	versions := column(scan.Offers, func(o journal.Offer) int32 { return int32(o.Version) })
+	workflows, oldest, versions := offerColumns(scan.Offers)
 	var rows []db.ClaimRunsRow
 	var next []db.NextDueRow
 	var calls []call
@@ -65,6 +63,13 @@ func (s *Store) Claim(ctx context.Context, scan Scan) (Found, error) {
 		return found, nil
 	}
 	return found, s.load(ctx, sh, rows, found.Claims)
+}
+
+func offerColumns(offers []journal.Offer) (workflows []string, oldest, versions []int32) {
+	workflows = column(offers, func(o journal.Offer) string { return o.Workflow })
+	oldest = column(offers, func(o journal.Offer) int32 { return int32(o.Oldest) })
+	versions = column(offers, func(o journal.Offer) int32 { return int32(o.Version) })
+	return workflows, oldest, versions
 }
 
 // load reads what was claimed. The claim's own snapshot could miss the last holder's last write.
@@ -160,7 +165,7 @@ type Worker struct {
 }
 
 func (s *Store) beat(ctx context.Context, calls ...call) error {
-	return explain(s.send(ctx, s.beats, s.shards[0].schema, "0", calls...))
+	return explain(s.send(ctx, s.beats, s.home.schema, "0", calls...))
 }
 
 // AddWorker registers a worker, alive for one lease.
@@ -183,7 +188,7 @@ func (s *Store) Heartbeat(ctx context.Context, id int64, lease time.Duration) (w
 
 // Workers returns the workers that have not been removed.
 func (s *Store) Workers(ctx context.Context) (workers []Worker, err error) {
-	err = s.read(ctx, s.shards[0], listWorkers(&workers))
+	err = s.read(ctx, s.home, listWorkers(&workers))
 	return workers, err
 }
 
@@ -203,7 +208,7 @@ func listWorkers(workers *[]Worker) call {
 
 // RemoveDeadWorkers removes those whose lease has run out, unless Postgres started less than grace ago.
 func (s *Store) RemoveDeadWorkers(ctx context.Context, grace time.Duration) (removed []int64, err error) {
-	err = s.send(ctx, s.reads, s.shards[0].schema, "0", func(ctx context.Context, q *db.Queries) (err error) {
+	err = s.send(ctx, s.reads, s.home.schema, "0", func(ctx context.Context, q *db.Queries) (err error) {
 		removed, err = q.RemoveDeadWorkers(ctx, interval(grace))
 		return err
 	})

@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/sagagen/sagagen/runtime/internal/history"
 	"github.com/sagagen/sagagen/runtime/internal/store/db"
@@ -23,22 +24,39 @@ const (
 	outageLimit = time.Minute
 )
 
-// placeholder is the schema's name in the SQL files.
-const placeholder = "sagagen_schema"
+// These stand in the SQL files for the schema's name, its view that is named for the number of shards, and its own number.
+const (
+	placeholder      = "sagagen_schema"
+	fencePlaceholder = placeholder + ".of_n_shards"
+	indexPlaceholder = "'sagagen_shard'"
+)
+
+func fence(shards int) string { return fmt.Sprintf("of_%d_shards", shards) }
 
 // schema puts its name into queries. Names are qualified, so no session state is needed.
 type schema struct {
 	name    string
+	shards  int
 	queries sync.Map
+
+	remote  bool     // Citus may keep its tables on another server.
+	reaches []*shard // Those whose health a pipeline depends on. None, if the database has one shard.
 }
 
-func newSchema(name string) *schema { return &schema{name: name} }
+func newSchema(name string, shards int) *schema { return &schema{name: name, shards: shards} }
+
+func (s *schema) quoted() string { return pgx.Identifier{s.name}.Sanitize() }
 
 func (s *schema) sql(query string) string {
 	if q, ok := s.queries.Load(query); ok {
 		return q.(string)
 	}
-	q := strings.ReplaceAll(query, placeholder, pgx.Identifier{s.name}.Sanitize())
+	var q string
+	if strings.Contains(query, indexPlaceholder) {
+		q = union(s.reaches, query)
+	} else {
+		q = strings.NewReplacer(fencePlaceholder, s.quoted()+"."+fence(s.shards), placeholder, s.quoted()).Replace(query)
+	}
 	s.queries.Store(query, q)
 	return q
 }
@@ -93,14 +111,47 @@ type batcher interface {
 func (s *Store) send(ctx context.Context, conn batcher, in *schema, lockTimeout string, calls ...call) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
+	// A transaction of a step or a user has its own connection, and holds up nobody else.
+	if pool, ok := conn.(*pgxpool.Pool); ok && len(in.reaches) > 0 {
+		return s.watch(ctx, in.reaches, func(ctx context.Context) error { return s.sendToShard(ctx, pool, in, lockTimeout, calls) })
+	}
+	return s.pipe(ctx, conn, in, lockTimeout, nil, calls)
+}
+
+func (s *Store) sendToShard(ctx context.Context, pool *pgxpool.Pool, in *schema, lockTimeout string, calls []call) error {
+	if !in.remote {
+		return s.pipe(ctx, pool, in, lockTimeout, nil, calls)
+	}
+	return pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
+		// Citus commits each statement of a pipeline by itself unless it sees a BEGIN, and passes on only what SET sets.
+		begin := []string{"BEGIN", "SET LOCAL citus.propagate_set_commands = 'local'", "SET LOCAL lock_timeout = '" + lockTimeout + "'"}
+		err := s.pipe(ctx, conn, in, lockTimeout, begin, calls)
+		if code(err) != "" {
+			_, _ = conn.Exec(ctx, "ROLLBACK") // If this fails, the pool closes the connection.
+		}
+		return err
+	})
+}
+
+// pipe is one round trip. If there are statements that begin a transaction, it also commits it.
+func (s *Store) pipe(ctx context.Context, conn batcher, in *schema, lockTimeout string, begin []string, calls []call) error {
 	p := &pipeline{schema: in}
 	q := db.New(p)
+	for _, statement := range begin {
+		p.batch.Queue(statement)
+	}
 	_, _ = q.Prepare(ctx, lockTimeout)
 	for _, c := range calls {
 		_ = c(ctx, q)
 	}
+	if begin != nil {
+		p.batch.Queue("COMMIT")
+	}
 	sent := monotonic()
 	p.results = conn.SendBatch(ctx, &p.batch)
+	for range begin {
+		_, _ = p.results.Exec() // An error is repeated by every later read.
+	}
 	now, err := q.Prepare(ctx, lockTimeout)
 	if err == nil {
 		s.observe(now[0].Time, sent, monotonic())
@@ -188,7 +239,11 @@ func explain(err error) error {
 	case "42501":
 		return fmt.Errorf("the database role lacks a privilege: it needs USAGE on the schema, and SELECT, INSERT, UPDATE and DELETE on its tables: %w", err)
 	case "42P01", "3F000":
-		return fmt.Errorf("the engine's schema is missing from this database: %w", err)
+		return fmt.Errorf("the engine's schema is missing from this database, or `sagagen migrate --shards` has changed it: "+
+			"in that case open the engine again when the command has finished: %w", err)
+	case "42P05", "26000":
+		return fmt.Errorf("the connection pooler does not keep prepared statements: "+
+			"add default_query_exec_mode=exec to the database URL, or set max_prepared_statements in PgBouncer 1.21 or newer: %w", err)
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -62,13 +63,23 @@ type pass struct {
 	tx     pgx.Tx
 	queues []queue.Queue
 	next   history.Time
-	woken  map[*shard][]*request
+
+	// A shard that is down may hold any key, so runs with keys wait for it. Its
+	// admitted runs still count, as the last pass that reached it left them.
+	up      []*shard
+	keyed   bool
+	running map[string]map[int]int // By queue and shard,
+	stored  map[string]string      // and as the table has them.
+
+	woken map[*shard][]*request
 }
 
 // Admit lets the queued runs begin that their limits and keys allow, by sending
 // each the given mail. It returns when another pass is worth making unasked.
 func (s *Store) Admit(ctx context.Context, mail []byte) (history.Time, error) {
-	p := &pass{Store: s, ctx: ctx, next: history.Never, woken: map[*shard][]*request{}}
+	p := &pass{Store: s, ctx: ctx, next: history.Never, woken: map[*shard][]*request{}, stored: map[string]string{}}
+	p.up = slices.DeleteFunc(slices.Clone(s.shards), (*shard).down)
+	p.keyed = len(p.up) == len(s.shards)
 	err := s.transact(ctx, func(tx pgx.Tx) error {
 		p.tx = tx
 		return p.run(mail)
@@ -89,11 +100,11 @@ func (s *Store) Admit(ctx context.Context, mail []byte) (history.Time, error) {
 }
 
 func (p *pass) on(sh *shard, calls ...call) error {
-	return p.send(p.ctx, p.tx, sh.schema, "0", calls...)
+	return p.watch(p.ctx, sh.reaches, func(ctx context.Context) error { return p.send(ctx, p.tx, sh.schema, "0", calls...) })
 }
 
 func (p *pass) everywhere(calls ...call) error {
-	for _, sh := range p.shards {
+	for _, sh := range p.up {
 		if err := p.on(sh, calls...); err != nil {
 			return err
 		}
@@ -101,14 +112,16 @@ func (p *pass) everywhere(calls ...call) error {
 	return nil
 }
 
-func listQueues(queues *[]queue.Queue) call {
+func listQueues(queues *[]queue.Queue, running map[string]string) call {
 	return func(ctx context.Context, q *db.Queries) error {
 		rows, err := q.Queues(ctx)
 		*queues = []queue.Queue{{}}
 		for _, r := range rows {
 			l := queue.Queue{Name: r.Name, Concurrency: int(r.Concurrency), Rate: int(r.Rate), Per: time.Duration(r.PerMicros) * time.Microsecond}
 			err = errors.Join(err, json.Unmarshal([]byte(r.Recent), &l.Recent))
-			*queues = append(*queues, l)
+			if *queues = append(*queues, l); running != nil {
+				running[r.Name] = r.Running
+			}
 		}
 		return err
 	}
@@ -128,26 +141,20 @@ func total(rows []db.CountTicketsRow) map[string]int {
 }
 
 func (p *pass) run(mail []byte) error {
-	if err := p.on(p.shards[0], query(nil, (*db.Queries).LockQueues, p.Schema), listQueues(&p.queues)); err != nil {
+	if err := p.on(p.home, query(nil, (*db.Queries).LockQueues, p.Schema), listQueues(&p.queues, p.stored)); err != nil {
 		return err
 	}
-	var freed []string
-	var admitted []db.CountTicketsRow
-	err := p.everywhere(
-		query(&freed, func(q *db.Queries, ctx context.Context, _ struct{}) ([]string, error) {
-			return q.DeleteEndedTickets(ctx)
-		}, struct{}{}),
-		countTickets(&admitted, "admitted", p.queues, func(q queue.Queue) int32 { return int32(q.Concurrency) }))
+	freed, err := p.count()
 	if err != nil {
 		return err
 	}
 
-	now, running, room := p.Now(), total(admitted), map[string]int{}
-	scan := db.DueTicketsParams{Now: stamp(now)}
+	now, room := p.Now(), map[string]int{}
+	scan := db.DueTicketsParams{Now: stamp(now), Keyed: p.keyed}
 	for i := range p.queues {
 		q := &p.queues[i]
 		var more history.Time
-		room[q.Name], more = q.Room(running[q.Name], now)
+		room[q.Name], more = q.Room(p.admitted(q), now)
 		if p.next = min(p.next, more); room[q.Name] > 0 {
 			// A few more than there is room for, since some may wait for their keys.
 			scan.Queue, scan.Most = append(scan.Queue, q.Name), append(scan.Most, int32(room[q.Name]+32))
@@ -155,7 +162,7 @@ func (p *pass) run(mail []byte) error {
 	}
 	var due []queue.Ticket
 	home := map[history.UID]*shard{}
-	for _, sh := range p.shards {
+	for _, sh := range p.up {
 		var rows []db.DueTicketsRow
 		if err := p.on(sh, query(nil, (*db.Queries).UnblockTickets, named(freed)), query(&rows, (*db.Queries).DueTickets, scan)); err != nil {
 			return err
@@ -182,6 +189,41 @@ func (p *pass) run(mail []byte) error {
 	return p.apply(admit, block, home, mail)
 }
 
+// count removes the tickets of ended runs, counts the admitted ones, and returns the keys that were freed.
+func (p *pass) count() (freed []string, err error) {
+	p.running = map[string]map[int]int{}
+	for _, q := range p.queues {
+		counts := map[int]int{}
+		if err := json.Unmarshal([]byte(cmp.Or(p.stored[q.Name], "{}")), &counts); err != nil {
+			return nil, err
+		}
+		p.running[q.Name] = counts
+	}
+	for _, sh := range p.up {
+		var rows []db.CountTicketsRow
+		if err := p.on(sh, query(&freed, (*db.Queries).DeleteEndedTickets, p.keyed),
+			countTickets(&rows, "admitted", p.queues, func(q queue.Queue) int32 { return int32(q.Concurrency) })); err != nil {
+			return nil, err
+		}
+		for _, r := range rows {
+			p.running[r.Queue][sh.index] = int(r.Tickets)
+		}
+	}
+	return freed, nil
+}
+
+// admitted returns at most how many runs of a queue are admitted. A shard that has never been counted may fill it.
+func (p *pass) admitted(q *queue.Queue) (runs int) {
+	for i := range p.shards {
+		n, known := p.running[q.Name][i]
+		if !known {
+			n = q.Concurrency
+		}
+		runs += n
+	}
+	return runs
+}
+
 // named returns the keys that are not empty.
 func named(keys []string) []string {
 	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return key == "" })
@@ -189,7 +231,7 @@ func named(keys []string) []string {
 
 func (p *pass) apply(admit, block []queue.Ticket, home map[history.UID]*shard, mail []byte) error {
 	counts := map[string]int{}
-	for _, sh := range p.shards {
+	for _, sh := range p.up {
 		elsewhere := func(t queue.Ticket) bool { return home[t.UID] != sh }
 		admit, block := slices.DeleteFunc(slices.Clone(admit), elsewhere), slices.DeleteFunc(slices.Clone(block), elsewhere)
 		if len(admit)+len(block) == 0 {
@@ -209,6 +251,7 @@ func (p *pass) apply(admit, block []queue.Ticket, home map[history.UID]*shard, m
 			}
 			told, p.woken[sh] = append(told, uuid(r.uid)), append(p.woken[sh], r)
 			counts[admit[i].Queue]++
+			p.running[admit[i].Queue][sh.index]++
 		}
 		err := p.on(sh, query(nil, (*db.Queries).MoveTickets, db.MoveTicketsParams{State: "admitted", Uid: told}),
 			query(nil, (*db.Queries).MoveTickets, db.MoveTicketsParams{State: "blocked", Uid: column(block, ticketUUID)}))
@@ -218,6 +261,9 @@ func (p *pass) apply(admit, block []queue.Ticket, home map[history.UID]*shard, m
 	}
 	var calls []call
 	for _, q := range p.queues {
+		if running, _ := json.Marshal(p.running[q.Name]); p.Shards > 1 && q.Concurrency > 0 && string(running) != p.stored[q.Name] {
+			calls = append(calls, query(nil, (*db.Queries).SetRunning, db.SetRunningParams{Name: q.Name, Running: string(running)}))
+		}
 		if now := p.Now(); q.Rate > 0 && counts[q.Name] > 0 {
 			q.Count(counts[q.Name], now)
 			_, more := q.Room(0, now)
@@ -229,7 +275,7 @@ func (p *pass) apply(admit, block []queue.Ticket, home map[history.UID]*shard, m
 	if len(calls) == 0 {
 		return nil
 	}
-	return p.on(p.shards[0], calls...)
+	return p.on(p.home, calls...)
 }
 
 // Load is a queue with the number of runs in it, each counted up to a limit.
@@ -241,7 +287,7 @@ type Load struct {
 // Queues returns the declared queues, after the one with no name.
 func (s *Store) Queues(ctx context.Context, most int) ([]Load, error) {
 	var queues []queue.Queue
-	if err := s.read(ctx, s.shards[0], listQueues(&queues)); err != nil {
+	if err := s.read(ctx, s.home, listQueues(&queues, nil)); err != nil {
 		return nil, err
 	}
 	var waiting, running []db.CountTicketsRow

@@ -12,6 +12,9 @@ import (
 type Plan struct {
 	From, To int // From is zero if there is no schema.
 	Shards   int
+	Target   int // While runs are being moved: the number of shards to come.
+
+	citus bool
 }
 
 // PlanMigration reads the version of a schema, and changes nothing. With no pool, it plans for an empty database.
@@ -22,7 +25,11 @@ func PlanMigration(ctx context.Context, pool *pgxpool.Pool, name string, shards 
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	meta, err := readMeta(ctx, pool, name, shards)
-	return Plan{From: int(meta.Version), To: len(versions), Shards: int(meta.Shards)}, err
+	plan := Plan{From: int(meta.Version), To: len(versions), Shards: int(meta.Shards), Target: int(meta.Target)}
+	if err == nil {
+		plan.citus, err = hasCitus(ctx, pool)
+	}
+	return plan, err
 }
 
 // SQL returns the plan as one transaction, or nothing if there is nothing to do.
@@ -33,7 +40,11 @@ func (p Plan) SQL(name string) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "-- Takes sagagen's schema from version %d to %d.\nBEGIN;\n\n", p.From, p.To)
 	for i := range p.Shards {
-		b.WriteString(Script(shardSchema(name, i), p.From, p.Shards, false) + "\n")
+		sh := newSchema(shardSchema(name, i), p.Shards)
+		b.WriteString(sh.upgrade(p.From, false) + "\n")
+		if p.citus && i > 0 {
+			b.WriteString(sh.distribution() + "\n\n")
+		}
 	}
 	return b.String() + "COMMIT;\n"
 }

@@ -5,8 +5,11 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"math/bits"
 	"reflect"
+	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -22,11 +25,18 @@ import (
 type sqlTx struct {
 	db.DBTX // Nil: the queries that join a transaction all return rows.
 	tx      *sql.Tx
+	replan  bool
 }
+
+var replanned atomic.Uint64
 
 var typeMaps = sync.Pool{New: func() any { return pgtype.NewMap() }}
 
 func (t sqlTx) Query(ctx context.Context, query string, args ...any) (pgx.Rows, error) {
+	if t.replan {
+		// The driver may keep plans, and cannot be told not to. The text changes each time that the calls have doubled.
+		query += "-- " + strconv.Itoa(bits.Len64(replanned.Add(1)))
+	}
 	types := typeMaps.Get().(*pgtype.Map)
 	defer typeMaps.Put(types)
 	for i, arg := range args {

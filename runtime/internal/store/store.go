@@ -47,7 +47,10 @@ type Store struct {
 	reads   *pgxpool.Pool // Callers' reads, and writes that must not hold up a group.
 	claims  *pgxpool.Pool // Claims and notifications.
 	beats   *pgxpool.Pool // Heartbeats.
+	checks  *pgxpool.Pool // Checks of shards that may be down.
 	shards  []*shard
+	home    *shard // The first schema, for the tables that are not per run. It is never down.
+	surveys []*survey
 	hints   hints
 	waiters waiters
 
@@ -66,6 +69,7 @@ type shard struct {
 	*schema
 	index   int
 	writers [writers]writer
+	health  health
 }
 
 // Open creates or upgrades the schema and returns its store.
@@ -78,7 +82,7 @@ func Open(ctx context.Context, pool *pgxpool.Pool, cfg Config) (_ *Store, err er
 			s.Close()
 		}
 	}()
-	for p, size := range map[**pgxpool.Pool]int32{&s.writes: writers, &s.reads: readers, &s.claims: 2, &s.beats: 1} {
+	for p, size := range map[**pgxpool.Pool]int32{&s.writes: writers, &s.reads: readers, &s.claims: 2, &s.beats: 1, &s.checks: 2} {
 		c := pool.Config()
 		c.MaxConns, c.MinConns, c.MinIdleConns = size, 0, 0
 		// A failed statement is repeated anyway, so a ping before it only costs time.
@@ -91,25 +95,40 @@ func Open(ctx context.Context, pool *pgxpool.Pool, cfg Config) (_ *Store, err er
 		c := pool.Config().ConnConfig
 		return nil, fmt.Errorf("cannot reach database %q at %s:%d as user %q: %w", c.Database, c.Host, c.Port, c.User, err)
 	}
-	if s.Shards, err = migrate(ctx, s.reads, cfg.Schema, cfg.Shards); err != nil {
+	meta, err := migrate(ctx, s.reads, cfg.Schema, cfg.Shards)
+	if err == nil {
+		err = settled(meta)
+	}
+	if err != nil {
 		return nil, err
 	}
+	s.Shards = int(meta.Shards)
+	s.home = &shard{schema: newSchema(cfg.Schema, s.Shards)}
 	for i := range s.Shards {
-		s.shards = append(s.shards, &shard{schema: newSchema(shardSchema(cfg.Schema, i)), index: i})
+		sh := &shard{schema: newSchema(shardSchema(cfg.Schema, i), s.Shards), index: i}
+		if s.shards = append(s.shards, sh); s.Shards > 1 {
+			sh.remote, sh.reaches = i > 0, []*shard{sh}
+			sh.health.init()
+		}
 	}
+	s.surveys = newSurveys(s.shards)
 	if err := s.syncClock(ctx); err != nil {
 		return nil, err
 	}
 	s.hints.init(cfg.Schema)
-	s.waiters.init()
+	s.waiters.init(s.Shards)
 	for _, sh := range s.shards {
 		for i := range sh.writers {
 			sh.writers[i].wake = make(chan struct{}, 1)
 			s.wg.Go(func() { s.commitGroups(sh, &sh.writers[i]) })
 		}
+		s.wg.Go(func() { s.serveWaiters(sh) })
+		if s.Shards > 1 {
+			s.wg.Go(func() { s.checkOnSuspicion(sh) })
+		}
 	}
 	s.wg.Go(s.notify)
-	s.wg.Go(s.serveWaiters)
+	s.wg.Go(s.pollWaiters)
 	return s, nil
 }
 
@@ -123,7 +142,7 @@ func (s *Store) connect(ctx context.Context) error {
 func (s *Store) Close() {
 	s.close()
 	s.wg.Wait()
-	for _, p := range []*pgxpool.Pool{s.writes, s.reads, s.claims, s.beats} {
+	for _, p := range []*pgxpool.Pool{s.writes, s.reads, s.claims, s.beats, s.checks} {
 		if p != nil {
 			p.Close()
 		}

@@ -46,7 +46,12 @@ func (s *Store) Stuck(ctx context.Context, q StuckSearch) (stuck []StuckRun, mor
 		return nil, false, err
 	}
 	var mu sync.Mutex
+	live := s.survey(ctx, (*db.Queries).ShardsWithLiveRuns)
+	more = slices.ContainsFunc(s.shards, (*shard).down)
 	err = s.eachShard(ctx, func(ctx context.Context, sh *shard) error {
+		if !slices.Contains(live, sh.index) {
+			return nil
+		}
 		found, cut, err := s.stuckIn(ctx, sh, q, workers)
 		mu.Lock()
 		defer mu.Unlock()

@@ -24,25 +24,45 @@ func userTx(tx journal.Tx) db.DBTX {
 	return tx.(db.DBTX)
 }
 
+// replanning is userTx for queries that read tables. With no settings to guide it,
+// Postgres would keep the plan that it made while a table was small.
+func replanning(tx journal.Tx) db.DBTX {
+	switch tx := tx.(type) {
+	case *sql.Tx:
+		return sqlTx{tx: tx, replan: true}
+	case pgx.Tx:
+		if tx.Conn().Config().DefaultQueryExecMode == pgx.QueryExecModeCacheStatement {
+			return unprepared{tx}
+		}
+	}
+	return userTx(tx)
+}
+
+type unprepared struct{ pgx.Tx }
+
+func (t unprepared) Query(ctx context.Context, query string, args ...any) (pgx.Rows, error) {
+	return t.Tx.Query(ctx, query, append([]any{pgx.QueryExecModeCacheDescribe}, args...)...)
+}
+
 // A statement in a user's transaction changes no setting and sends no
 // notification, which would hold a cluster-wide lock through the commit.
 
 func (s *Store) startInTx(ctx context.Context, r *request) (history.UID, error) {
 	start, sh := r.start, s.shard(r.start.Key)
-	q := sh.on(userTx(start.Tx))
+	q := sh.on(userTx(start.Tx)) // StartRuns reads no table, and is costly to plan.
 	for {
 		if err := s.startRuns([]*request{r})(ctx, q); err != nil {
 			return history.UID{}, explain(err)
 		}
 		if r.ok && hasTicket(r) {
 			s.hintUncommitted(ticketHint)
-			return start.UID, addTickets([]*request{r})(ctx, q)
+			return start.UID, addTickets([]*request{r})(ctx, sh.on(replanning(start.Tx)))
 		}
 		if r.ok {
 			s.hintUncommitted(dueHint(sh, start.Workflow))
 			return start.UID, nil
 		}
-		rows, err := q.FindRuns(ctx, db.FindRunsParams{Workflow: []string{start.Workflow}, ID: []string{start.ID}})
+		rows, err := sh.on(replanning(start.Tx)).FindRuns(ctx, db.FindRunsParams{Workflow: []string{start.Workflow}, ID: []string{start.ID}})
 		if err != nil {
 			return history.UID{}, err
 		}
@@ -54,7 +74,7 @@ func (s *Store) startInTx(ctx context.Context, r *request) (history.UID, error) 
 
 func (s *Store) sendInTx(ctx context.Context, m *journal.Mail) error {
 	sh := s.shard(m.Ref.Key)
-	q := sh.on(userTx(m.Tx))
+	q := sh.on(replanning(m.Tx))
 	for {
 		woken, err := q.SendMailWaiting(ctx, db.SendMailWaitingParams{ID: m.ID, Workflow: m.Workflow, Veto: int16(m.Veto), Key: m.Key, Data: m.Data})
 		if err != nil {

@@ -25,6 +25,8 @@ type cursor struct {
 	wake    chan struct{}
 	backlog atomic.Bool // More is due than the last claim could take.
 	starved atomic.Bool // The claimer waits for room.
+	pollNow atomic.Bool
+	active  atomic.Bool // It has claimed runs since the last survey, or has many dead rows, so it polls for itself.
 
 	mu  sync.Mutex
 	due history.Time // When to claim next.
@@ -57,11 +59,15 @@ func (c *cursor) take(now history.Time) (wait time.Duration) {
 }
 
 func (w *Worker) claimOften(ctx context.Context, c *cursor) {
+	if c.shard == 0 { // One goroutine polls for all.
+		var polling sync.WaitGroup
+		defer polling.Wait()
+		polling.Go(func() { w.pollOften(ctx) })
+	}
 	timer := time.NewTimer(0)
 	defer timer.Stop()
-	for poll := time.Now().Add(w.store.Poll); ctx.Err() == nil; {
-		if !time.Now().Before(poll) {
-			poll = time.Now().Add(w.store.Poll)
+	for ctx.Err() == nil {
+		if c.pollNow.Swap(false) {
 			w.poll(ctx, c)
 		}
 		wait := c.take(w.store.Now())
@@ -70,11 +76,38 @@ func (w *Worker) claimOften(ctx context.Context, c *cursor) {
 				continue
 			}
 		}
-		timer.Reset(min(wait, time.Until(poll)))
+		timer.Reset(min(wait, w.store.Poll))
 		select {
 		case <-ctx.Done():
 		case <-c.wake:
 		case <-timer.C:
+		}
+	}
+}
+
+// pollOften has those cursors poll whose shards may have work.
+func (w *Worker) pollOften(ctx context.Context) {
+	tick := time.NewTicker(w.store.Poll)
+	defer tick.Stop()
+	poll := func(shard int) {
+		w.cursors[shard].pollNow.Store(true)
+		signal(w.cursors[shard].wake)
+	}
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick.C:
+		}
+		var active []int
+		for _, c := range w.cursors {
+			if c.active.Swap(false) {
+				active = append(active, c.shard)
+				poll(c.shard)
+			}
+		}
+		for _, shard := range w.store.ShardsWithWork(ctx, w.offers, active) {
+			poll(shard)
 		}
 	}
 }
@@ -96,12 +129,19 @@ func (w *Worker) poll(ctx context.Context, c *cursor) {
 	if full && time.Since(began) > w.store.Poll/10 {
 		c.fullAfter = began.Add(min(20*time.Since(began), w.Lease))
 	}
+	if time.Now().Before(c.fullAfter) {
+		c.active.Store(true)
+	}
 	c.since = min(c.since, found.Next)
 	c.expect(found.Next)
 }
 
 // claim takes what there is room for. It returns how long to wait if it could not try.
 func (w *Worker) claim(c *cursor) (wait time.Duration) {
+	if w.store.Down(c.shard) { // A hint says when it is back.
+		c.backlog.Store(false)
+		return 0
+	}
 	t, token := w.term.Load(), random()
 	c.starved.Store(true)
 	w.mu.Lock()
@@ -132,6 +172,9 @@ func (w *Worker) claim(c *cursor) (wait time.Duration) {
 		return 0
 	}
 	w.adopt(token, found.Claims)
+	if len(found.Claims) > 0 {
+		c.active.Store(true)
+	}
 	full := len(found.Claims) == room
 	c.backlog.Store(full && found.Next <= now)
 	c.since = min(now.Add(-lookBack), found.Next)

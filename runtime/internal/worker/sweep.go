@@ -88,6 +88,11 @@ func (w *Worker) sweepOnce() error {
 	var errs []error
 	holders := make([][]int64, w.store.Shards)
 	for shard := range holders {
+		if w.store.Down(shard) {
+			errs = append(errs, errDown) // So that it is swept soon after its return.
+		}
+	}
+	for _, shard := range w.store.ShardsWithLeases(w.ctx) {
 		var err error
 		holders[shard], err = w.store.Holders(w.ctx, shard)
 		errs = append(errs, err)
@@ -120,7 +125,10 @@ func (w *Worker) executing(h store.Held) bool {
 	return claiming || s != nil && s.token == h.Token
 }
 
-var errBusy = errors.New("some runs are busy")
+var (
+	errBusy = errors.New("some runs are busy")
+	errDown = errors.New("a shard is down")
+)
 
 // release frees a worker's runs, except those to keep.
 func (w *Worker) release(ctx context.Context, shard int, id int64, keep func(store.Held) bool) error {

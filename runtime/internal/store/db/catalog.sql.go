@@ -79,6 +79,11 @@ WITH renamed AS (
     UPDATE sagagen_schema.runs r SET id = $2::text
     WHERE r.id = $3::text AND r.workflow = $4::text AND r.uid = $1::uuid
         AND EXISTS (SELECT 1 FROM sagagen_schema.ended e WHERE e.uid = $1::uuid)
+    RETURNING r.uid
+), findings AS (
+    UPDATE sagagen_schema.findings f SET id = $2::text WHERE f.uid = (SELECT n.uid FROM renamed n)
+), alerts AS (
+    UPDATE sagagen_schema.alerts a SET id = $2::text WHERE a.uid = (SELECT n.uid FROM renamed n)
 )
 SELECT EXISTS (SELECT 1 FROM sagagen_schema.live v WHERE v.uid = $1::uuid)::boolean AS live
 `

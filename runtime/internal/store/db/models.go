@@ -45,6 +45,7 @@ type SagagenSchemaQueue struct {
 	Rate        int32
 	PerMicros   int64
 	Recent      string
+	Running     string
 }
 
 type SagagenSchemaWorker struct {

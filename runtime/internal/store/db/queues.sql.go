@@ -97,8 +97,9 @@ func (q *Queries) CountTickets(ctx context.Context, arg CountTicketsParams) ([]C
 }
 
 const declareQueue = `-- name: DeclareQueue :many
-INSERT INTO sagagen_schema.queues (name, concurrency, rate, per_micros) VALUES ($1, $2, $3, $4)
-ON CONFLICT (name) DO UPDATE SET concurrency = excluded.concurrency, rate = excluded.rate, per_micros = excluded.per_micros
+INSERT INTO sagagen_schema.queues AS q (name, concurrency, rate, per_micros) VALUES ($1, $2, $3, $4)
+ON CONFLICT (name) DO UPDATE SET concurrency = excluded.concurrency, rate = excluded.rate, per_micros = excluded.per_micros,
+    running = CASE WHEN q.concurrency = excluded.concurrency THEN q.running ELSE '{}' END
 RETURNING name
 `
 
@@ -109,6 +110,7 @@ type DeclareQueueParams struct {
 	PerMicros   int64
 }
 
+// Runs are counted only up to the limit, so another limit voids the counts.
 func (q *Queries) DeclareQueue(ctx context.Context, arg DeclareQueueParams) ([]string, error) {
 	rows, err := q.db.Query(ctx, declareQueue,
 		arg.Name,
@@ -135,11 +137,11 @@ func (q *Queries) DeclareQueue(ctx context.Context, arg DeclareQueueParams) ([]s
 }
 
 const deleteEndedTickets = `-- name: DeleteEndedTickets :many
-DELETE FROM sagagen_schema.tickets t WHERE t.state = 'ended' RETURNING t.key
+DELETE FROM sagagen_schema.tickets t WHERE t.state = 'ended' AND ($1::boolean OR t.key = '') RETURNING t.key
 `
 
-func (q *Queries) DeleteEndedTickets(ctx context.Context) ([]string, error) {
-	rows, err := q.db.Query(ctx, deleteEndedTickets)
+func (q *Queries) DeleteEndedTickets(ctx context.Context, keyed bool) ([]string, error) {
+	rows, err := q.db.Query(ctx, deleteEndedTickets, keyed)
 	if err != nil {
 		return nil, err
 	}
@@ -159,15 +161,17 @@ func (q *Queries) DeleteEndedTickets(ctx context.Context) ([]string, error) {
 }
 
 const dueTickets = `-- name: DueTickets :many
-WITH input AS (SELECT unnest($2::text[]) AS queue, unnest($3::integer[]) AS most)
+WITH input AS (SELECT unnest($3::text[]) AS queue, unnest($4::integer[]) AS most)
 SELECT d.uid, d.due, d.priority, d.queue, d.key FROM input i, LATERAL (
     SELECT t.uid, t.due, t.priority, t.state, t.queue, t.key FROM sagagen_schema.tickets t WHERE t.state = 'waiting' AND t.queue = i.queue AND t.due <= $1::timestamptz
+        AND ($2::boolean OR t.key = '')
     ORDER BY t.priority DESC, t.due, t.uid LIMIT i.most
 ) d
 `
 
 type DueTicketsParams struct {
 	Now   pgtype.Timestamptz
+	Keyed bool
 	Queue []string
 	Most  []int32
 }
@@ -181,7 +185,12 @@ type DueTicketsRow struct {
 }
 
 func (q *Queries) DueTickets(ctx context.Context, arg DueTicketsParams) ([]DueTicketsRow, error) {
-	rows, err := q.db.Query(ctx, dueTickets, arg.Now, arg.Queue, arg.Most)
+	rows, err := q.db.Query(ctx, dueTickets,
+		arg.Now,
+		arg.Keyed,
+		arg.Queue,
+		arg.Most,
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -314,7 +323,7 @@ func (q *Queries) MoveTickets(ctx context.Context, arg MoveTicketsParams) ([]pgt
 }
 
 const queues = `-- name: Queues :many
-SELECT q.name, q.concurrency, q.rate, q.per_micros, q.recent FROM sagagen_schema.queues q ORDER BY q.name
+SELECT q.name, q.concurrency, q.rate, q.per_micros, q.recent, q.running FROM sagagen_schema.queues q ORDER BY q.name
 `
 
 func (q *Queries) Queues(ctx context.Context) ([]SagagenSchemaQueue, error) {
@@ -332,6 +341,7 @@ func (q *Queries) Queues(ctx context.Context) ([]SagagenSchemaQueue, error) {
 			&i.Rate,
 			&i.PerMicros,
 			&i.Recent,
+			&i.Running,
 		); err != nil {
 			return nil, err
 		}
@@ -354,6 +364,35 @@ type SetRecentParams struct {
 
 func (q *Queries) SetRecent(ctx context.Context, arg SetRecentParams) ([]string, error) {
 	rows, err := q.db.Query(ctx, setRecent, arg.Recent, arg.Name)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var name string
+		if err := rows.Scan(&name); err != nil {
+			return nil, err
+		}
+		items = append(items, name)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const setRunning = `-- name: SetRunning :many
+UPDATE sagagen_schema.queues SET running = $1 WHERE name = $2 RETURNING name
+`
+
+type SetRunningParams struct {
+	Running string
+	Name    string
+}
+
+func (q *Queries) SetRunning(ctx context.Context, arg SetRunningParams) ([]string, error) {
+	rows, err := q.db.Query(ctx, setRunning, arg.Running, arg.Name)
 	if err != nil {
 		return nil, err
 	}

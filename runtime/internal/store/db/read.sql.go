@@ -189,17 +189,24 @@ func (q *Queries) ReadInboxes(ctx context.Context, arg ReadInboxesParams) ([]Rea
 }
 
 const readMeta = `-- name: ReadMeta :one
-SELECT m.version, m.shards FROM sagagen_schema.meta m
+SELECT m.version, m.shards, m.target, m.mover FROM sagagen_schema.meta m
 `
 
 type ReadMetaRow struct {
 	Version int32
 	Shards  int32
+	Target  int32
+	Mover   int64
 }
 
 func (q *Queries) ReadMeta(ctx context.Context) (ReadMetaRow, error) {
 	row := q.db.QueryRow(ctx, readMeta)
 	var i ReadMetaRow
-	err := row.Scan(&i.Version, &i.Shards)
+	err := row.Scan(
+		&i.Version,
+		&i.Shards,
+		&i.Target,
+		&i.Mover,
+	)
 	return i, err
 }

@@ -279,6 +279,7 @@ func (q *Queries) Notify(ctx context.Context, arg NotifyParams) ([]string, error
 
 const prepare = `-- name: Prepare :many
 
+WITH fence AS (SELECT 1 FROM sagagen_schema.of_n_shards)
 SELECT clock_timestamp()::timestamptz AS now
 WHERE set_config('enable_seqscan', 'off', true) || set_config('enable_bitmapscan', 'off', true)
     || set_config('jit', 'off', true) || set_config('lock_timeout', $1::text, true) <> ''
@@ -292,6 +293,9 @@ WHERE set_config('enable_seqscan', 'off', true) || set_config('enable_bitmapscan
 // sub-selects, which hides their length, so that Postgres keeps one plan.
 //
 // A row that another transaction holds is skipped, and its writer asks why.
+//
+// Whatever can begin a transaction's use of a shard names of_n_shards. The view
+// is never read, so it costs only its lock.
 // Prepare begins every pipeline. Its settings last for the transaction only.
 func (q *Queries) Prepare(ctx context.Context, lockTimeout string) ([]pgtype.Timestamptz, error) {
 	rows, err := q.db.Query(ctx, prepare, lockTimeout)
@@ -389,7 +393,7 @@ func (q *Queries) SendMail(ctx context.Context, arg SendMailParams) ([]SendMailR
 }
 
 const sendMailWaiting = `-- name: SendMailWaiting :many
-WITH woken AS (
+WITH fence AS (SELECT 1 FROM sagagen_schema.of_n_shards), woken AS (
     UPDATE sagagen_schema.live v SET mail = v.mail + 1, due = least(v.due, now())
     WHERE v.uid = (SELECT r.uid FROM sagagen_schema.runs r WHERE r.id = $1::text AND r.workflow || '' = $2::text)
         AND v.flags & $3::smallint = 0
@@ -438,7 +442,7 @@ func (q *Queries) SendMailWaiting(ctx context.Context, arg SendMailWaitingParams
 }
 
 const startRuns = `-- name: StartRuns :many
-WITH input AS (
+WITH fence AS (SELECT 1 FROM sagagen_schema.of_n_shards), input AS (
     SELECT unnest((SELECT $1::uuid[])) AS uid, unnest((SELECT $2::text[])) AS workflow, unnest((SELECT $3::text[])) AS id,
         unnest((SELECT $4::text[])) AS labels, unnest((SELECT $5::bytea[])) AS data,
         unnest((SELECT $6::bigint[])) AS worker, unnest((SELECT $7::bigint[])) AS token,

@@ -1,11 +1,17 @@
 CREATE SCHEMA IF NOT EXISTS sagagen_schema;
 
--- One row: the version of this schema, and how many shards the database has.
+-- One row: the version of this schema. Only the first shard's has the rest right.
 CREATE TABLE sagagen_schema.meta (
     one     boolean PRIMARY KEY DEFAULT true CHECK (one),
     version integer NOT NULL,
-    shards  integer NOT NULL
+    shards  integer NOT NULL,           -- How many schemas exist.
+    target  integer NOT NULL DEFAULT 0, -- While runs are being moved: the number of shards to come,
+    mover   bigint NOT NULL DEFAULT 0   -- and the token of the command that moves them.
 );
+
+-- This view is named for the number of shards. Statements mention it, so they hold
+-- a lock on it, and fail if their process places runs by another number.
+CREATE VIEW sagagen_schema.of_n_shards AS SELECT true AS fence;
 
 -- Every run. The key makes ids unique. A run also has a row in
 -- either live or ended. A uid begins with the time of its making.
@@ -101,7 +107,8 @@ CREATE TABLE sagagen_schema.queues (
     concurrency integer NOT NULL,
     rate        integer NOT NULL,
     per_micros  bigint NOT NULL,
-    recent      text NOT NULL DEFAULT '[]' -- JSON: the admissions that count against the rate.
+    recent      text NOT NULL DEFAULT '[]', -- JSON: the admissions that count against the rate.
+    running     text NOT NULL DEFAULT '{}'  -- JSON: at most how many admitted runs each of several shards has.
 ) WITH (fillfactor = 50);
 
 -- A queued run's place, from its start until just after its end.
@@ -115,3 +122,52 @@ CREATE TABLE sagagen_schema.tickets (
 ) WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_cost_delay = 0, vacuum_truncate = false);
 CREATE INDEX tickets_in_order ON sagagen_schema.tickets (state, queue, priority DESC, due, uid);
 CREATE INDEX tickets_by_key ON sagagen_schema.tickets (key, state, priority DESC, due, uid) WHERE key <> '';
+
+-- Disagreements between a history and the outside world. A closed one keeps its
+-- row, so that it is not found again, and that row is the record of who closed it.
+CREATE TABLE sagagen_schema.findings (
+    finding    uuid PRIMARY KEY, -- Follows from the step's key and the kind.
+    uid        uuid NOT NULL,
+    step_key   uuid NOT NULL,
+    found_at   timestamptz NOT NULL,
+    closed_at  timestamptz,
+    generation integer NOT NULL,
+    op         integer NOT NULL,
+    kind       text NOT NULL,
+    step       text NOT NULL,
+    workflow   text COLLATE "C" NOT NULL,
+    id         text COLLATE "C" NOT NULL,
+    actor      text NOT NULL DEFAULT '',
+    reason     text NOT NULL DEFAULT ''
+);
+CREATE INDEX findings_by_run ON sagagen_schema.findings (uid);
+CREATE INDEX findings_by_time ON sagagen_schema.findings (found_at, finding);
+CREATE INDEX findings_open ON sagagen_schema.findings (found_at, finding) WHERE closed_at IS NULL;
+
+-- Calls of the alert hook. A delivered one keeps its row, so that it is not raised again.
+CREATE TABLE sagagen_schema.alerts (
+    uid       uuid NOT NULL,
+    alert     uuid NOT NULL, -- Follows from its cause. For a finding, the finding's own.
+    raised_at timestamptz NOT NULL,
+    due       timestamptz,   -- When a worker may call the hook. Null once delivered.
+    token     bigint NOT NULL,
+    attempts  integer NOT NULL,
+    seen      integer NOT NULL, -- For a stop: the history up to this position has been searched for stops.
+    kind      text NOT NULL,
+    reason    text NOT NULL,
+    step      text NOT NULL,
+    workflow  text COLLATE "C" NOT NULL,
+    id        text COLLATE "C" NOT NULL,
+    PRIMARY KEY (uid, alert)
+);
+CREATE INDEX alerts_due ON sagagen_schema.alerts (due) WHERE due IS NOT NULL;
+
+-- Periodic passes over all runs, each made by one worker at a time. Only the first shard's table is used.
+CREATE TABLE sagagen_schema.passes (
+    name       text COLLATE "C" PRIMARY KEY,
+    token      bigint NOT NULL,
+    held_until timestamptz NOT NULL,
+    ended_at   timestamptz,      -- Null during a pass,
+    shard      integer NOT NULL, -- which has come as far as this shard
+    after      uuid NOT NULL     -- and this run.
+);
