@@ -40,6 +40,7 @@ type Env struct {
 	turn chan struct{} // Whoever has put a token here drives, and owns the worker.
 	worker
 	starts atomic.Uint32
+	uncommitted
 
 	mu      sync.Mutex
 	script  script

@@ -173,6 +173,7 @@ func (x *explorer) judge(tr *trial) error {
 	if err != nil {
 		return fmt.Errorf("the set-up failed: %w", err)
 	}
+	e.land()
 	runs := slices.DeleteFunc(e.journal.Runs(), func(run journal.Ref) bool { return e.builtIn(run.Workflow) })
 	if len(runs) == 0 {
 		return errors.New("the set-up started no run")

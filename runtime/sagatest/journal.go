@@ -47,7 +47,7 @@ func (j driven) Start(ctx context.Context, s *journal.Start) (history.UID, error
 	sum := sha256.Sum256(fmt.Append(nil, e.t.Name(), s.Key))
 	own.UID = history.UID(sum[:16]).At(j.Now())
 	binary.BigEndian.PutUint32(own.UID[7:], n) // A queue takes the runs of one instant by UID.
-	uid, err := j.Journal.Start(ctx, &own)
+	uid, err := e.create(ctx, &own)
 	if uid == own.UID {
 		uid = s.UID
 	}
@@ -65,7 +65,7 @@ func (j driven) Write(ctx context.Context, w *journal.Write) (int, error) {
 
 func (j driven) Send(ctx context.Context, m *journal.Mail) error {
 	e := j.env
-	err := j.Journal.Send(ctx, m)
+	err := e.send(ctx, m)
 	if err == nil {
 		e.poke(m.Ref.Key)
 	}
@@ -81,7 +81,7 @@ func (j driven) Send(ctx context.Context, m *journal.Mail) error {
 	if mail := e.narrate(m.Ref.Key, m.Data); mail.Kind == history.Signaled &&
 		e.choose(point{name: mail.Name, faults: []Fault{DuplicateSignal}}) == DuplicateSignal {
 		e.note(m.Ref.Key, "FAULT: signal "+mail.Name+" is sent again")
-		err = j.Journal.Send(ctx, m)
+		err = e.send(ctx, m)
 	}
 	return j.settle(ctx, m.Tx, err)
 }
@@ -132,7 +132,9 @@ func (j driven) AwaitReply(ctx context.Context, key journal.Key, pos int) (journ
 		case <-ctx.Done():
 			return row, ctx.Err()
 		case <-time.After(grace):
-			return row, e.stuck(key, "nothing is left to happen")
+			if !e.land() {
+				return row, e.stuck(key, "nothing is left to happen")
+			}
 		}
 	}
 	return journal.Row{}, e.stuck(key, fmt.Sprintf("it goes on after %d timers", maxTicks))

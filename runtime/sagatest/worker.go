@@ -98,6 +98,7 @@ func (e *Env) runDue(ctx context.Context) (next history.Time, err error) {
 // move does one piece of work if there is any, and returns when there may be more.
 func (e *Env) move() history.Time {
 	now := e.journal.Now()
+	e.land()
 	e.hear()
 	switch {
 	case len(e.awake) > 0:

@@ -18,8 +18,8 @@ import (
 	"github.com/sagagen/sagagen/runtime/internal/value"
 )
 
-// Journal is a [journal.Journal]. It cannot see a caller's transaction end, so
-// a start or mail that names one takes effect at once.
+// Journal is a [journal.Journal]. It ignores the transaction that a start or mail
+// names: the test kit holds those back until that has committed.
 type Journal struct {
 	now atomic.Int64
 
@@ -172,15 +172,7 @@ func (j *Journal) Send(_ context.Context, m *journal.Mail) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	r := j.runs[m.Ref.Key]
-	switch {
-	case r == nil || m.UID != (history.UID{}) && m.UID != r.UID:
-		return journal.NotFound(m.Ref.Key)
-	case r.mailKeys[m.Key]:
-		return nil
-	case r.Status.Finished():
-		return fmt.Errorf("%w: run %s %q has finished", value.ErrTooLate, m.Workflow, m.ID)
-	}
-	if err := m.Vetoed(r.Flags); err != nil {
+	if err := r.refusal(m); err != nil || r.mailKeys[m.Key] {
 		return err
 	}
 	if m.Key != "" {
@@ -191,6 +183,25 @@ func (j *Journal) Send(_ context.Context, m *journal.Mail) error {
 	}
 	j.deliver(r, m.Data)
 	return nil
+}
+
+// Refusal returns the error that Send would give, and sends nothing.
+func (j *Journal) Refusal(m *journal.Mail) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.runs[m.Ref.Key].refusal(m)
+}
+
+func (r *run) refusal(m *journal.Mail) error {
+	switch {
+	case r == nil || m.UID != (history.UID{}) && m.UID != r.UID:
+		return journal.NotFound(m.Ref.Key)
+	case r.mailKeys[m.Key]:
+		return nil
+	case r.Status.Finished():
+		return fmt.Errorf("%w: run %s %q has finished", value.ErrTooLate, m.Workflow, m.ID)
+	}
+	return m.Vetoed(r.Flags)
 }
 
 func (j *Journal) deliver(r *run, data []byte) {
