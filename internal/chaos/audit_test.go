@@ -254,7 +254,6 @@ func (t *trial) standing(it workload.Item) (serials []int, entries []ledger.Entr
 func (t *trial) undoOrder(p workload.Plan) {
 	before := math.MaxInt
 	for _, leg := range p.Legs {
-		// A cancelled child undoes its own steps, which are also the last.
 		if leg.Shape != workload.Steps && leg.Shape != workload.Child {
 			continue
 		}

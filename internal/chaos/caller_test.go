@@ -39,7 +39,7 @@ func (r *round) tell(s *story) {
 	if begin.RollBack {
 		begin.Via = max(begin.Via, pgxTx)
 	}
-	c.call(begin, done)
+	c.callAt(r.target.Load(), begin, done)
 	if !c.plan.Event && !c.plan.Abandoned {
 		c.follow(c.last)
 	} else if c.dice.IntN(2) == 0 {
@@ -55,7 +55,7 @@ func (c *caller) via() via {
 func (c *caller) follow(starter *node) {
 	id := workload.Plan{ID: c.plan.ID}
 	if c.dice.IntN(20) == 0 {
-		// A repeat would bring a lost start back, so the run is first made to show itself.
+		// The repeat comes last, because it would bring a lost start back.
 		defer c.call(Request{Verb: start, Plan: c.plan, Via: c.via()}, done)
 	}
 	for _, leg := range c.plan.Legs {

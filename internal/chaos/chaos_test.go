@@ -33,7 +33,7 @@ var (
 )
 
 // window bounds the runs that are under way.
-const window = 1500
+const window = 2000
 
 func TestMain(m *testing.M) {
 	if settings := os.Getenv(childVariable); settings != "" {
@@ -77,6 +77,7 @@ type round struct {
 	eng      *engine.Engine // The operator's, with no proxy in the way.
 	ledger   *ledger.Ledger
 	nodes    []*node
+	target   atomic.Pointer[node] // The node that is about to be struck, which new runs go to.
 
 	stories  []story
 	finished atomic.Int64
@@ -163,10 +164,8 @@ func (r *round) play() {
 }
 
 func (r *round) atRest() bool {
-	for range r.eng.Runs(r.ctx, engine.Filter{Statuses: engine.LiveStatuses(), Limit: 1}) {
-		return false
-	}
-	return true
+	page, err := r.eng.List(r.ctx, engine.Filter{Statuses: engine.LiveStatuses(), Limit: 1})
+	return err == nil && len(page.Runs) == 0 && page.Next == ""
 }
 
 // until tries until it succeeds or the round gives up, and reports which.

@@ -169,11 +169,13 @@ func (s *storm) aim() <-chan struct{} {
 	f := s.hand[0]
 	s.hand = s.hand[1:]
 	lasts, skip := time.Duration(s.dice.Int64N(int64(3*lease/2))), s.dice.IntN(3)
-	gather := time.Duration(s.dice.IntN(4)) * 50 * time.Millisecond
+	gather := time.Duration(s.dice.IntN(6)) * 40 * time.Millisecond
 	n := s.victim(f)
+	s.target.Store(n)
 
 	struck, mend := make(chan struct{}), func() {}
 	strike := sync.OnceFunc(func() {
+		s.target.Store(nil)
 		mend = f.strike(n, lasts)
 		s.count("fault: "+f.name, 1)
 		close(struck)

@@ -5,7 +5,6 @@ package chaos
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -46,9 +45,8 @@ func (r *round) review(run engine.Run, stop engine.Stop) bool {
 	}
 	op := run.Operations[stop.Op-1]
 	action := engine.Action{Kind: engine.Retry, Actor: "chaos", Reason: "looked at the ledger", Op: stop.Op, Revision: run.Revision}
-	deaths := len(slices.DeleteFunc(slices.Clone(op.Attempts), func(a engine.Attempt) bool { return a.Ending != "worker_died" }))
 	switch {
-	case deaths >= 5 && (stop.Reason == "worker_deaths" || stop.Reason == "undo_failed"):
+	case deathsInARow(op) >= 5 && (stop.Reason == "worker_deaths" || stop.Reason == "undo_failed"):
 		// The engine takes that many deaths for a sign that the step kills its worker.
 	case stop.Reason == "in_doubt" && op.Name == workload.BareStep:
 		last := op.Attempts[len(op.Attempts)-1]
@@ -71,6 +69,17 @@ func (r *round) review(run engine.Run, stop engine.Stop) bool {
 		r.count(fmt.Sprintf("review: %s, settled with %s", stop.Reason, action.Kind), 1)
 	}
 	return true
+}
+
+// deathsInARow counts the latest attempts that workers died in, at the step, its probe or its compensation.
+func deathsInARow(op engine.Operation) int {
+	deaths := map[string]int{}
+	for _, a := range op.Attempts {
+		if deaths[a.Role]++; a.Ending != "worker_died" {
+			deaths[a.Role] = 0
+		}
+	}
+	return max(deaths["step"], deaths["probe"], deaths["compensation"])
 }
 
 // sketch prints a run's history, for a failure's message.

@@ -110,7 +110,7 @@ func NewPlan(seed uint64, n int) Plan {
 	for range 1 + p.IntN(3) {
 		p.add(shapes[p.IntN(len(shapes))])
 	}
-	if p.IntN(5) == 0 {
+	if p.IntN(3) == 0 {
 		// The run is still live when a frozen worker wakes, and is replayed after that worker's late writes.
 		p.add(Sleep).Pause = 4 * time.Second
 	}
