@@ -88,11 +88,11 @@ func write(t *testing.T, path, text string) {
 	}
 }
 
-// run runs a command with no network: the module cache has all that this module needs.
+// run keeps the module proxy on, as a reader would. It is asked only for what the module cache lacks.
 func run(t *testing.T, dir string, args ...string) (string, error) {
 	cmd := exec.CommandContext(t.Context(), args[0], args[1:]...)
 	cmd.Dir = dir
-	cmd.Env = append(cmd.Environ(), "GOPROXY=off", "GOSUMDB=off", "GOWORK=off", "GOTOOLCHAIN=local", "DATABASE_URL=")
+	cmd.Env = append(cmd.Environ(), "GOSUMDB=off", "GOWORK=off", "GOTOOLCHAIN=local", "DATABASE_URL=")
 	out, err := cmd.CombinedOutput()
 	return string(out), err
 }
