@@ -12,10 +12,14 @@ WHERE f.closed_at IS NULL AND NOT EXISTS (SELECT 1 FROM sagagen_schema.alerts a 
 ORDER BY f.found_at LIMIT @most::integer;
 
 -- name: RaiseAlert :many
--- The lock on the run keeps retention from deleting it meanwhile.
+-- The lock on the run keeps retention from deleting it meanwhile. Citus needs it in a WITH.
+WITH held AS (
+    SELECT u.uid, u.workflow, u.id FROM sagagen_schema.runs u
+    WHERE u.id = @id::text AND u.workflow || '' = @workflow::text AND u.uid = @uid::uuid FOR SHARE
+)
 INSERT INTO sagagen_schema.alerts AS a (uid, alert, raised_at, due, token, attempts, seen, kind, reason, step, workflow, id)
 SELECT r.uid, @alert::uuid, @at::timestamptz, now(), 0, 0, @seen::integer, @kind::text, @reason::text, @step::text, r.workflow, r.id
-FROM sagagen_schema.runs r WHERE r.id = @id::text AND r.workflow || '' = @workflow::text AND r.uid = @uid::uuid FOR SHARE
+FROM held r
 ON CONFLICT (uid, alert) DO UPDATE SET seen = greatest(a.seen, excluded.seen)
 RETURNING a.alert;
 

@@ -1,8 +1,12 @@
 -- name: AddFinding :many
--- The lock on the run keeps retention from deleting it meanwhile.
+-- The lock on the run keeps retention from deleting it meanwhile. Citus needs it in a WITH.
+WITH held AS (
+    SELECT u.uid, u.workflow, u.id FROM sagagen_schema.runs u
+    WHERE u.id = @id::text AND u.workflow || '' = @workflow::text AND u.uid = @uid::uuid FOR SHARE
+)
 INSERT INTO sagagen_schema.findings (finding, uid, step_key, found_at, generation, op, kind, step, workflow, id)
 SELECT @finding::uuid, r.uid, @step_key::uuid, now(), @generation::integer, @op::integer, @kind::text, @step::text, r.workflow, r.id
-FROM sagagen_schema.runs r WHERE r.id = @id::text AND r.workflow || '' = @workflow::text AND r.uid = @uid::uuid FOR SHARE
+FROM held r
 ON CONFLICT (finding) DO NOTHING
 RETURNING finding;
 

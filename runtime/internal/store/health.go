@@ -119,7 +119,7 @@ func (s *Store) checkOnSuspicion(sh *shard) {
 // check returns why a shard's tables cannot be read and written, or nil. It changes no row.
 func (s *Store) check(sh *shard) error {
 	// This is not prepared, since preparing would wait for locks before the timeout is set.
-	script := "BEGIN; SET LOCAL citus.propagate_set_commands = 'local'; SET LOCAL lock_timeout = '" + checkLockTimeout + "';"
+	var script string
 	for _, statement := range []string{"SELECT FROM %s.%s LIMIT 0;", "UPDATE %s.%s SET uid = NULL WHERE false;"} {
 		for _, table := range runTables {
 			script += fmt.Sprintf(statement, sh.quoted(), table)
@@ -130,7 +130,12 @@ func (s *Store) check(sh *shard) error {
 	err := s.checks.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
 		ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 		defer cancel()
-		_, err := conn.Conn().PgConn().Exec(ctx, script).ReadAll()
+		var err error
+		for _, message := range append(remoteBegin(checkLockTimeout), script) {
+			if err == nil {
+				_, err = conn.Conn().PgConn().Exec(ctx, message).ReadAll()
+			}
+		}
 		_, _ = conn.Exec(ctx, "ROLLBACK") // If this fails, the pool closes the connection.
 		return err
 	})

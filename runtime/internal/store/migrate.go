@@ -70,7 +70,7 @@ func migrateShard(ctx context.Context, tx pgx.Tx, base string, i, shards, from i
 	if err := runScript(ctx, tx, sh.upgrade(from, exists)); err != nil || i == 0 {
 		return err
 	}
-	return distribute(ctx, tx, sh)
+	return runScript(ctx, tx, sh.distribution())
 }
 
 func runScript(ctx context.Context, tx pgx.Tx, script string) error {
@@ -89,23 +89,15 @@ func (s *schema) upgrade(from int, exists bool) string {
 	return s.sql(script)
 }
 
-func hasCitus(ctx context.Context, conn db.DBTX) (has bool, err error) {
-	err = conn.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pg_extension WHERE extname = 'citus')").Scan(&has)
-	return has, err
-}
-
-// distribute gives a schema to Citus to place, if the database has Citus. It is not for
-// the first shard: heartbeats go there, and must outlast the loss of any node.
-func distribute(ctx context.Context, tx pgx.Tx, sh *schema) error {
-	if has, err := hasCitus(ctx, tx); !has {
-		return err
-	}
-	return runScript(ctx, tx, sh.distribution())
-}
-
-// distribution returns a statement that does nothing the second time.
+// distribution returns the statement that gives the schema to Citus to place, if the database has Citus
+// and has not got it yet. It is not for the first shard: heartbeats go there, and must outlast any node.
 func (s *schema) distribution() string {
-	return "SELECT citus_schema_distribute(E'" + strings.NewReplacer(`\`, `\\`, "'", "''").Replace(s.quoted()) + "');"
+	return "DO " + literal("BEGIN IF EXISTS (SELECT FROM pg_extension WHERE extname = $$citus$$) THEN PERFORM citus_schema_distribute("+
+		literal(s.quoted())+"); END IF; END") + ";"
+}
+
+func literal(text string) string {
+	return "E'" + strings.NewReplacer(`\`, `\\`, "'", "''").Replace(text) + "'"
 }
 
 // readMeta returns the stored version and number of shards, or version zero and the wanted number.

@@ -118,13 +118,22 @@ func (s *Store) send(ctx context.Context, conn batcher, in *schema, lockTimeout 
 	return s.pipe(ctx, conn, in, lockTimeout, nil, calls)
 }
 
+// remoteBegin begins a transaction that may reach a Citus node. Citus commits each statement of a
+// pipeline by itself unless it sees a BEGIN, and tells the node only what SET sets. It does that by
+// passing on the whole message, so each of these must be sent in one of its own.
+func remoteBegin(lockTimeout string) []string {
+	return []string{"BEGIN", "SET LOCAL citus.propagate_set_commands = 'local'", "SET LOCAL lock_timeout = '" + lockTimeout + "'"}
+}
+
 func (s *Store) sendToShard(ctx context.Context, pool *pgxpool.Pool, in *schema, lockTimeout string, calls []call) error {
 	if !in.remote {
 		return s.pipe(ctx, pool, in, lockTimeout, nil, calls)
 	}
 	return pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
-		// Citus commits each statement of a pipeline by itself unless it sees a BEGIN, and passes on only what SET sets.
-		begin := []string{"BEGIN", "SET LOCAL citus.propagate_set_commands = 'local'", "SET LOCAL lock_timeout = '" + lockTimeout + "'"}
+		begin := remoteBegin(lockTimeout)
+		if s.simple { // The pipeline is one message.
+			begin = begin[:1]
+		}
 		err := s.pipe(ctx, conn, in, lockTimeout, begin, calls)
 		if code(err) != "" {
 			_, _ = conn.Exec(ctx, "ROLLBACK") // If this fails, the pool closes the connection.
@@ -228,9 +237,10 @@ func code(err error) string {
 }
 
 // transient reports whether another try may go better. The statement may have committed.
+// Citus gives XX000 in place of a node's own code for some errors, such as a position that is taken.
 func transient(err error) bool {
 	c := code(err)
-	return c == "" || c == "25006" || strings.Contains("08 40 53 57 58", c[:2])
+	return c == "" || c == "25006" || c == "XX000" || strings.Contains("08 40 53 57 58", c[:2])
 }
 
 // explain adds the remedy to an error that has one.

@@ -94,7 +94,7 @@ func (r *resharding) schema(i int) *schema { return newSchema(shardSchema(r.name
 // distribute is for shards that were made before the database had Citus.
 func (r *resharding) distribute() (err error) {
 	for i := 1; i < r.shards && err == nil; i++ {
-		err = changeSchema(r.ctx, r.pool, r.name, func(tx pgx.Tx) error { return distribute(r.ctx, tx, r.schema(i)) })
+		err = changeSchema(r.ctx, r.pool, r.name, func(tx pgx.Tx) error { return runScript(r.ctx, tx, r.schema(i).distribution()) })
 	}
 	return err
 }

@@ -13,8 +13,6 @@ type Plan struct {
 	From, To int // From is zero if there is no schema.
 	Shards   int
 	Target   int // While runs are being moved: the number of shards to come.
-
-	citus bool
 }
 
 // PlanMigration reads the version of a schema, and changes nothing. With no pool, it plans for an empty database.
@@ -25,11 +23,7 @@ func PlanMigration(ctx context.Context, pool *pgxpool.Pool, name string, shards 
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	meta, err := readMeta(ctx, pool, name, shards)
-	plan := Plan{From: int(meta.Version), To: len(versions), Shards: int(meta.Shards), Target: int(meta.Target)}
-	if err == nil {
-		plan.citus, err = hasCitus(ctx, pool)
-	}
-	return plan, err
+	return Plan{From: int(meta.Version), To: len(versions), Shards: int(meta.Shards), Target: int(meta.Target)}, err
 }
 
 // SQL returns the plan as one transaction, or nothing if there is nothing to do.
@@ -42,7 +36,7 @@ func (p Plan) SQL(name string) string {
 	for i := range p.Shards {
 		sh := newSchema(shardSchema(name, i), p.Shards)
 		b.WriteString(sh.upgrade(p.From, false) + "\n")
-		if p.citus && i > 0 {
+		if i > 0 {
 			b.WriteString(sh.distribution() + "\n\n")
 		}
 	}

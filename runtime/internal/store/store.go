@@ -40,8 +40,9 @@ type Store struct {
 	Config
 	clock
 
-	user  *pgxpool.Pool  // For steps' transactions only, so that steps cannot starve the rest.
-	sqlDB func() *sql.DB // The same, through database/sql.
+	user   *pgxpool.Pool  // For steps' transactions only, so that steps cannot starve the rest.
+	sqlDB  func() *sql.DB // The same, through database/sql.
+	simple bool           // The pools use the simple protocol.
 
 	writes  *pgxpool.Pool // Group commits.
 	reads   *pgxpool.Pool // Callers' reads, and writes that must not hold up a group.
@@ -74,7 +75,7 @@ type shard struct {
 
 // Open creates or upgrades the schema and returns its store.
 func Open(ctx context.Context, pool *pgxpool.Pool, cfg Config) (_ *Store, err error) {
-	s := &Store{Config: cfg, user: pool}
+	s := &Store{Config: cfg, user: pool, simple: pool.Config().ConnConfig.DefaultQueryExecMode == pgx.QueryExecModeSimpleProtocol}
 	s.ctx, s.close = context.WithCancel(context.Background())
 	s.sqlDB = sync.OnceValue(s.openSQL)
 	defer func() {

@@ -98,9 +98,13 @@ func (q *Queries) DeferAlert(ctx context.Context, arg DeferAlertParams) ([]pgtyp
 }
 
 const raiseAlert = `-- name: RaiseAlert :many
+WITH held AS (
+    SELECT u.uid, u.workflow, u.id FROM sagagen_schema.runs u
+    WHERE u.id = $7::text AND u.workflow || '' = $8::text AND u.uid = $9::uuid FOR SHARE
+)
 INSERT INTO sagagen_schema.alerts AS a (uid, alert, raised_at, due, token, attempts, seen, kind, reason, step, workflow, id)
 SELECT r.uid, $1::uuid, $2::timestamptz, now(), 0, 0, $3::integer, $4::text, $5::text, $6::text, r.workflow, r.id
-FROM sagagen_schema.runs r WHERE r.id = $7::text AND r.workflow || '' = $8::text AND r.uid = $9::uuid FOR SHARE
+FROM held r
 ON CONFLICT (uid, alert) DO UPDATE SET seen = greatest(a.seen, excluded.seen)
 RETURNING a.alert
 `
@@ -117,7 +121,7 @@ type RaiseAlertParams struct {
 	Uid      pgtype.UUID
 }
 
-// The lock on the run keeps retention from deleting it meanwhile.
+// The lock on the run keeps retention from deleting it meanwhile. Citus needs it in a WITH.
 func (q *Queries) RaiseAlert(ctx context.Context, arg RaiseAlertParams) ([]pgtype.UUID, error) {
 	rows, err := q.db.Query(ctx, raiseAlert,
 		arg.Alert,

@@ -12,9 +12,13 @@ import (
 )
 
 const addFinding = `-- name: AddFinding :many
+WITH held AS (
+    SELECT u.uid, u.workflow, u.id FROM sagagen_schema.runs u
+    WHERE u.id = $7::text AND u.workflow || '' = $8::text AND u.uid = $9::uuid FOR SHARE
+)
 INSERT INTO sagagen_schema.findings (finding, uid, step_key, found_at, generation, op, kind, step, workflow, id)
 SELECT $1::uuid, r.uid, $2::uuid, now(), $3::integer, $4::integer, $5::text, $6::text, r.workflow, r.id
-FROM sagagen_schema.runs r WHERE r.id = $7::text AND r.workflow || '' = $8::text AND r.uid = $9::uuid FOR SHARE
+FROM held r
 ON CONFLICT (finding) DO NOTHING
 RETURNING finding
 `
@@ -31,7 +35,7 @@ type AddFindingParams struct {
 	Uid        pgtype.UUID
 }
 
-// The lock on the run keeps retention from deleting it meanwhile.
+// The lock on the run keeps retention from deleting it meanwhile. Citus needs it in a WITH.
 func (q *Queries) AddFinding(ctx context.Context, arg AddFindingParams) ([]pgtype.UUID, error) {
 	rows, err := q.db.Query(ctx, addFinding,
 		arg.Finding,
