@@ -69,8 +69,10 @@ func (n *node) outlast(d time.Duration) {
 	r, giveUp := n.round, time.Now().Add(8*lease)
 	r.sleep(lease)
 	r.until(func() bool {
+		ctx, cancel := context.WithDeadline(r.ctx, giveUp)
+		defer cancel()
 		var listed bool
-		err := r.pool.QueryRow(r.ctx, `SELECT EXISTS (SELECT FROM sagagen.workers WHERE name LIKE $1)`, fmt.Sprint("%:", n.current().cmd.Process.Pid)).Scan(&listed)
+		err := r.pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM sagagen.workers WHERE name LIKE $1)`, fmt.Sprint("%:", n.current().cmd.Process.Pid)).Scan(&listed)
 		return err == nil && !listed || time.Now().After(giveUp)
 	})
 	r.sleep(lease/4 + d)
