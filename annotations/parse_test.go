@@ -70,7 +70,8 @@ var faulty = []struct {
 	{"//saga:queue rate=0/1s", "both above zero", 13},
 	{"//saga:schedule", "needs cron=", 0},
 	{"//saga:schedule corn=@daily", `no option "corn"`, 16},
-	{"//saga:schedule cron=0 9 * * MON", "not a cron schedule", 16},
+	{"//saga:schedule cron=0 9 * * MON", "needs quotes", 16},
+	{"//saga:schedule cron=@every 10s", "needs quotes", 16},
 	{`//saga:schedule cron="0 0 9 * * *"`, "exactly 5 fields", 16},
 	{`//saga:schedule cron=" "`, "not a cron schedule", 16},
 	{`//saga:schedule cron="\x1b * * * *"`, "cannot be printed", 16},
@@ -108,6 +109,20 @@ func TestOneFaultGivesOneProblemAtItsWord(t *testing.T) {
 		_, problems := annotations.Parse(c.comment)
 		if len(problems) != 1 || !strings.Contains(problems[0].Message, c.message) || problems[0].Offset != c.offset {
 			t.Errorf("Parse(%q) has problems %+v; want only %q at %d", c.comment, problems, c.message, c.offset)
+		}
+	}
+}
+
+func TestWordsOfOtherEnginesAreTranslated(t *testing.T) {
+	t.Parallel()
+	for comment, want := range map[string]string{
+		"//saga:activity":            "did you mean step?",
+		"//saga:step retries=3":      "did you mean attempts?",
+		"//saga:workflow timeout=1h": "did you mean deadline?",
+		"//saga:queue retries=3":     "its options are concurrency, rate",
+	} {
+		if _, problems := annotations.Parse(comment); len(problems) != 1 || problems[0].Fix != want {
+			t.Errorf("Parse(%q) has problems %+v; want the fix %q", comment, problems, want)
 		}
 	}
 }

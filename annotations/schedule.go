@@ -25,6 +25,9 @@ func cronSpec(dst *string, s string) error {
 	if err := printable(s); err != nil {
 		return err
 	}
+	if s == "@every" || s != "" && !strings.ContainsAny(s, " @") {
+		return errors.New("is not a cron schedule: one with spaces needs quotes")
+	}
 	schedule, err := cron.ParseStandard(s)
 	if err != nil {
 		return fmt.Errorf("is not a cron schedule: %w", err)

@@ -1,6 +1,9 @@
 package annotations
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Nearest returns the candidate that word is most likely a misspelling of, or "".
 func Nearest(word string, candidates []string) string {
@@ -16,8 +19,19 @@ func Nearest(word string, candidates []string) string {
 	return best
 }
 
+// synonyms maps what other workflow engines call a directive or an option to its name here.
+var synonyms = map[string]string{
+	"activity": "step", "undo": "compensate", "rollback": "compensate", "query": "state", "update": "signal", "cron": "schedule",
+	"retry": "attempts", "retries": "attempts", "max-retries": "attempts", "max-attempts": "attempts",
+	"timeout": "deadline", "deadline": "timeout", "timezone": "zone", "tz": "zone",
+}
+
 func suggest(word string, candidates []string, intro string) string {
-	if near := Nearest(word, candidates); near != "" {
+	near := synonyms[word]
+	if !slices.Contains(candidates, near) {
+		near = Nearest(word, candidates)
+	}
+	if near != "" {
 		return "did you mean " + near + "?"
 	}
 	return intro + strings.Join(candidates, ", ")

@@ -1,6 +1,7 @@
 package generator
 
 import (
+	"cmp"
 	"fmt"
 	"go/ast"
 	"go/parser"
@@ -44,7 +45,7 @@ func buildModels(prog *load.Program, report *diag.List) ([]*model.Package, error
 		for name := range m.Withheld {
 			withheld[name] = true
 		}
-		if err := reportTypeErrors(p, typeErrors, withheld, len(report.Items) > before, report); err != nil {
+		if err := reportTypeErrors(m, typeErrors, withheld, len(report.Items) > before, report); err != nil {
 			return nil, err
 		}
 		m.IllTyped = len(typeErrors) > 0 || slices.ContainsFunc(deps, func(dep *model.Package) bool { return dep.IllTyped })
@@ -84,20 +85,24 @@ func draft(prog *load.Program, p *load.Package, marks []model.Mark) (*ast.File, 
 
 // reportTypeErrors passes on the type errors that are not echoes of another
 // problem. explained says that the package already has one.
-func reportTypeErrors(p *load.Package, errs []types.Error, withheld map[string]bool, explained bool, report *diag.List) error {
+func reportTypeErrors(p *model.Package, errs []types.Error, withheld map[string]bool, explained bool, report *diag.List) error {
 	var generated []types.Error
 	for _, e := range errs {
 		switch {
 		case strings.HasPrefix(e.Msg, "\t"): // the second half of the error before it
 		case p.Generated != nil && within(p.Generated, e.Pos):
 			generated = append(generated, e)
-		case withheld[identifierAt(p, e.Pos)]:
+		case withheld[identifierAt(p.Package, e.Pos)]:
 		case explained && strings.Contains(e.Msg, "already declared"): // a clash with a generated name
 		case len(report.Items) > 0 && strings.Contains(e.Msg, model.RegisterName): // it lacks the receivers of what was refused
 		case strings.HasPrefix(e.Msg, "could not import"):
 			report.Add(e.Pos, e.Msg, "make the import build; go mod tidy adds a missing module")
 		default:
-			report.Add(e.Pos, e.Msg, "correct the code: sagagen needs a package that compiles")
+			var fix string
+			if name, undefined := strings.CutPrefix(e.Msg, "undefined: "); undefined {
+				fix = p.FixUndefined(name)
+			}
+			report.Add(e.Pos, e.Msg, cmp.Or(fix, "correct the code: sagagen needs a package that compiles"))
 		}
 	}
 	if len(generated) > 0 && len(report.Items) == 0 {

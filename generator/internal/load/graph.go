@@ -3,6 +3,7 @@ package load
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -55,6 +56,9 @@ func (g *graph) chooseTargets(all []*listed, patterns []string) error {
 		}
 		switch {
 		case !asked || l.local() && g.runtime[l.ImportPath]:
+		case l.Error != nil && l.Dir == "" && !strings.Contains(l.ImportPath, ".") && !filepath.IsAbs(l.ImportPath):
+			// The go command looks for such a path only in the standard library.
+			errs = append(errs, fmt.Errorf("there is no package %[1]s; for a directory, write ./%[1]s", l.ImportPath))
 		case l.Error != nil && len(l.sources())+len(l.omitted()) == 0 && !l.has(GeneratedFile):
 			errs = append(errs, errors.New(l.Error.Err))
 		case !l.local():

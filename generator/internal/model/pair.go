@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
 	"go/types"
 	"maps"
@@ -53,7 +54,8 @@ func (b *builder) resolve(m Mark, d Decl, kind annotations.Kind, name string) *t
 	}
 	if len(found) == 0 {
 		fix := fmt.Sprintf("give the Go name of a function in this package that is marked %s%s", annotations.Prefix, kind)
-		if near := annotations.Nearest(name, slices.Sorted(maps.Keys(b.targets[kind]))); near != "" {
+		known := slices.Sorted(maps.Keys(b.targets[kind]))
+		if near := cmp.Or(annotations.Nearest(name, known), annotations.Nearest(strings.TrimSuffix(name, "Step"), known)); near != "" {
 			fix = "did you mean " + near + "?"
 		}
 		b.report.Add(d.Pos, fmt.Sprintf("%v names %s, which is not a %s of this package", &d, name, kind), fix)

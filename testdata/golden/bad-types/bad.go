@@ -19,3 +19,12 @@ func Flow(ctx saga.Context) error {
 	}
 	return CountStep(ctx, "one")
 }
+
+type Verdict struct{}
+
+func Stamp(ctx context.Context) error { return nil }
+
+//saga:compensate CountStep
+func Uncount(ctx context.Context) error { return nil }
+
+var _, _, _, _ = StampStep, AwaitVerdict, StepCount, CuontStep
