@@ -2,10 +2,12 @@ package bind
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/sagagen/sagagen/runtime/internal/exec"
 	"github.com/sagagen/sagagen/runtime/internal/value"
+	"github.com/sagagen/sagagen/runtime/saga"
 )
 
 // Heartbeat stores a step's progress. Outside an attempt it does nothing.
@@ -16,9 +18,11 @@ func Heartbeat(ctx context.Context, v any) error {
 	}
 	progress, err := value.Encode(v)
 	if err != nil {
-		return fmt.Errorf("the progress cannot be stored: %w", err)
+		err = fmt.Errorf("the progress cannot be stored: %w", err)
+	} else if err = t.Beat(ctx, t, progress); err == nil || errors.Is(err, saga.ErrCanceled) || errors.Is(err, saga.ErrDeadline) {
+		return err
 	}
-	return t.Beat(ctx, t, progress)
+	return saga.Unknown(err) // It proves nothing, even if the step wraps it in a rejection.
 }
 
 // Progress returns what an earlier attempt last stored.

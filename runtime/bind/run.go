@@ -21,21 +21,10 @@ type Run struct {
 	local *client.Started
 }
 
-func options(opts []engine.Option) client.Options {
-	if len(opts) == 0 {
-		return client.Options{}
-	}
-	var o client.Options
-	for _, opt := range opts {
-		opt(&o)
-	}
-	return o
-}
-
 // Start starts a run, or finds the one that has this id and input.
 func Start(ctx context.Context, c engine.Client, p *Package, workflow, id string, in any, opts []engine.Option) (*Run, error) {
 	r := Get(c, p, workflow, id)
-	o := options(opts)
+	o := client.Collect(opts)
 	var err error
 	if o.Queue == "" {
 		o.Queue = p.queueOf(workflow)
@@ -51,7 +40,7 @@ func Start(ctx context.Context, c engine.Client, p *Package, workflow, id string
 	return r, nil
 }
 
-// WithSignal makes a start carry a signal, which the run gets whether it is new or not.
+// WithSignal makes a start carry a signal, which is sent whether the run is new or not.
 func WithSignal(signal string, v any, workflows ...string) engine.Option {
 	return func(o *client.Options) {
 		if o.Signal != nil {
@@ -63,7 +52,7 @@ func WithSignal(signal string, v any, workflows ...string) engine.Option {
 
 // Publish starts the subscribers of an event.
 func Publish(ctx context.Context, c engine.Client, event, id string, v any, opts []engine.Option) error {
-	if err := client.Of(c).Publish(ctx, event, id, v, options(opts)); err != nil {
+	if err := client.Of(c).Publish(ctx, event, id, v, client.Collect(opts)); err != nil {
 		return fmt.Errorf("publish %s %.100q: %w", event, id, err)
 	}
 	return nil
@@ -89,7 +78,7 @@ func (r *Run) Describe(ctx context.Context) (engine.Run, error) {
 
 // Send sends the run a signal.
 func (r *Run) Send(ctx context.Context, signal string, v any, opts []engine.Option) error {
-	return client.Of(r.c).Signal(ctx, r.key, signal, v, options(opts))
+	return client.Of(r.c).Signal(ctx, r.key, signal, v, client.Collect(opts))
 }
 
 // Wait returns the run's result, or its error.
@@ -100,7 +89,7 @@ func Wait[Out any](ctx context.Context, r *Run) (Out, error) {
 
 // Ask sends the run a signal, and returns its reply or its refusal.
 func Ask[R any](ctx context.Context, r *Run, signal string, v any, opts []engine.Option) (R, error) {
-	o, err := client.Of(r.c).Ask(ctx, r.key, signal, v, options(opts))
+	o, err := client.Of(r.c).Ask(ctx, r.key, signal, v, client.Collect(opts))
 	return decode[R](r, o, err)
 }
 

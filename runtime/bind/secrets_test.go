@@ -97,7 +97,9 @@ func TestEncryptionHidesAllThatIsStoredAndKeysRotate(t *testing.T) {
 	use(fresh)
 	refused("not among those given")
 	s.config.Codec = nil
-	refused(`codec "aes1"`)
+	if _, err := engine.Open(s.ctx, s.pool, s.config); err == nil || !strings.Contains(err.Error(), `codec "aes1"`) {
+		t.Errorf("an engine that would write in clear gave %v", err)
+	}
 	_, err := s.pool.Exec(s.ctx, "UPDATE "+s.config.Schema+".history SET data = set_byte(data, 40, get_byte(data, 40) # 1)")
 	s.must(err)
 	use(fresh, old)

@@ -55,8 +55,24 @@ type Engine struct {
 // Open connects to the database, and creates or upgrades the engine's schema.
 //
 // The pool serves transactional steps. For everything else the engine opens up
-// to ten connections of its own with the pool's settings, so steps cannot starve it.
+// to ten connections of its own, or twelve with shards, with the pool's settings, so steps cannot starve it.
 func Open(ctx context.Context, pool *pgxpool.Pool, cfg Config) (*Engine, error) {
+	e, err := open(ctx, pool, cfg)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := e.store.Entries(ctx, "", "", nil)
+	if err == nil {
+		err = client.Of(e).CheckCodec(entries...)
+	}
+	if err != nil {
+		e.Close()
+		return nil, fmt.Errorf("sagagen: %w", err)
+	}
+	return e, nil
+}
+
+func open(ctx context.Context, pool *pgxpool.Pool, cfg Config) (*Engine, error) {
 	if pool == nil {
 		return nil, errors.New("sagagen: Open needs a pool")
 	}

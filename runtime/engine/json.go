@@ -51,17 +51,10 @@ func (e *Engine) Forget(ctx context.Context, workflow string) error {
 	return err
 }
 
-func collect(opts []Option) (o client.Options) {
-	for _, opt := range opts {
-		opt(&o)
-	}
-	return o
-}
-
 // Start is a generated Start function for programs that lack it. The input is
 // checked against the shape that the workflow's workers have recorded.
 func (o Operator) Start(ctx context.Context, workflow, id string, input json.RawMessage, opts ...Option) error {
-	c, options := client.Of(o), collect(opts)
+	c, options := client.Of(o), client.Collect(opts)
 	entry, err := c.Entry(ctx, workflow)
 	if err != nil {
 		return err
@@ -97,10 +90,14 @@ func (o Operator) Signal(ctx context.Context, workflow, id, signal string, v jso
 	if err != nil {
 		return fmt.Errorf("%w: signal %s takes JSON like %s: %w", ErrInvalid, signal, shape, err)
 	}
-	return c.Signal(ctx, journal.Key{Workflow: workflow, ID: id}, signal, stored, collect(opts))
+	return c.Signal(ctx, journal.Key{Workflow: workflow, ID: id}, signal, stored, client.Collect(opts))
 }
 
 // Cancel asks a run to give up, as its handle's Cancel does.
 func (o Operator) Cancel(ctx context.Context, workflow, id, reason string) error {
+	// The reason is stored, so it needs the workers' codec. A workflow that none has registered has none.
+	if _, err := client.Of(o).Entry(ctx, workflow); err != nil && !errors.Is(err, ErrNotFound) {
+		return err
+	}
 	return client.Of(o).Cancel(ctx, journal.Key{Workflow: workflow, ID: id}, reason)
 }

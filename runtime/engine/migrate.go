@@ -84,5 +84,5 @@ func OpenExisting(ctx context.Context, pool *pgxpool.Pool, cfg Config) (*Engine,
 		return nil, fmt.Errorf("sagagen: schema %q is at version %d, and this build needs %d: run `sagagen migrate`, or use the sagagen that the workers use",
 			m.Schema, m.From, m.To)
 	}
-	return Open(ctx, pool, cfg)
+	return open(ctx, pool, cfg)
 }

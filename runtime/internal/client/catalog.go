@@ -48,10 +48,17 @@ func (c *Client) Entry(ctx context.Context, workflow string) (journal.Entry, err
 	if err != nil || len(entries) == 0 {
 		return journal.Entry{}, cmp.Or(err, fmt.Errorf("%w: no worker has ever registered a workflow %q", value.ErrNotFound, workflow))
 	}
-	if codec := entries[0].Codec; codec != "" && c.Env().Format.Codec == nil {
-		return journal.Entry{}, fmt.Errorf("the workers of %s use codec %q, and this process has none, so it would store the value as it is", workflow, codec)
+	return entries[0], c.CheckCodec(entries[0])
+}
+
+// CheckCodec refuses a process that would store in clear what the workers of these workflows encode.
+func (c *Client) CheckCodec(entries ...journal.Entry) error {
+	for _, e := range entries {
+		if e.Codec != "" && c.Env().Format.Codec == nil {
+			return fmt.Errorf("the workers of %s use codec %q, and this process has none: set Config.Codec, or SAGAGEN_KEYS for the command", e.Workflow, e.Codec)
+		}
 	}
-	return entries[0], nil
+	return nil
 }
 
 // Publish starts every subscriber of an event, with the event's id as the run's. So publishing it again starts nothing.

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/sagagen/sagagen/runtime/internal/history"
 	"github.com/sagagen/sagagen/runtime/internal/journal"
@@ -55,14 +56,22 @@ func (c *Client) Ask(ctx context.Context, key journal.Key, name string, v any, o
 	if err != nil {
 		return Outcome{}, err
 	}
-	run, next := row.Ref, 0
-	if o.Key == nil {
-		o.Key, next = new(rand.Text()), row.Answered
+	run, next, keyed := row.Ref, max(row.Answered, row.Base), o.Key != nil
+	if !keyed {
+		o.Key = new(rand.Text())
 	}
 	asked, err := c.signal(ctx, run, name, v, o)
-	for err == nil {
-		if row, err = c.Directory.AwaitReply(ctx, key, next); err != nil {
-			break
+	repeat := false
+	if err == nil && keyed {
+		if repeat, err = c.wasSent(ctx, row, asked); repeat {
+			next = 0
+		}
+	}
+	for ; err == nil; repeat = false {
+		if !repeat { // A repeat's reply may be there already.
+			if row, err = c.Directory.AwaitReply(ctx, key, next); err != nil {
+				break
+			}
 		}
 		var rows [][]byte
 		if rows, err = env.Journal.History(ctx, run, next, journal.End, nil); err != nil {
@@ -85,4 +94,23 @@ func (c *Client) Ask(ctx context.Context, key journal.Key, name string, v any, o
 		}
 	}
 	return Outcome{}, err
+}
+
+// wasSent reports whether a signal with the key had reached a run before its row was read.
+func (c *Client) wasSent(ctx context.Context, before journal.Row, key string) (bool, error) {
+	env := c.Env()
+	has := func(e history.Event) bool { return e.Kind == history.Signaled && e.Text == key }
+	letters, err := env.Journal.Inbox(ctx, before.Ref, before.Mail)
+	if err != nil {
+		return false, err
+	}
+	if mail, err := env.Open(letters); err != nil || before.Status.Finished() || !slices.ContainsFunc(mail, has) {
+		return true, err
+	}
+	rows, err := env.Journal.History(ctx, before.Ref, 0, 0, nil) // It may have come with the start.
+	if err != nil {
+		return false, err
+	}
+	first, err := env.Format.Decode(nil, rows...)
+	return slices.ContainsFunc(first, has), err
 }

@@ -36,6 +36,18 @@ type Options struct {
 	repeated bool // The caller tries until it succeeds, so the call need not be atomic.
 }
 
+// Collect applies options.
+func Collect[O ~func(*Options)](opts []O) Options {
+	if len(opts) == 0 {
+		return Options{} // Without an allocation.
+	}
+	var o Options
+	for _, opt := range opts {
+		opt(&o)
+	}
+	return o
+}
+
 // Signal is a signal that comes with a start.
 type Signal struct {
 	Name      string

@@ -136,6 +136,8 @@ func (r *run) decideWait(op *history.Op) {
 		return
 	}
 	switch queue := r.Signals[op.Name]; {
+	case len(queue) > 0 && r.slot(r.firstAwaits(op.Name)[0]).dirty:
+		r.touch(op) // An older wait comes first.
 	case len(queue) > 0 && (queue[0].At <= op.Due || op.Due == op.At):
 		r.settle(op, nil)
 	case !r.due(op, op.Due):
@@ -143,7 +145,7 @@ func (r *run) decideWait(op *history.Op) {
 		r.settle(op, value.Wrap(value.ErrTimeout, ""))
 	default:
 		// A signal that was acknowledged in time may be in the inbox.
-		r.mustCheck = true
+		r.mustCheck, r.unchecked = true, append(r.unchecked, op)
 	}
 }
 
@@ -162,9 +164,10 @@ func (r *run) checkedTo(t history.Time) {
 	r.checked = max(r.checked, t)
 	if r.mustCheck {
 		r.mustCheck = false
-		for _, wait := range r.awaiting {
+		for _, wait := range r.unchecked {
 			r.touch(wait)
 		}
+		r.unchecked = r.unchecked[:0]
 	}
 	r.runUntil(t)
 }

@@ -40,9 +40,7 @@ func (c Context) call(e history.Event, fill func(*history.Event) error) *history
 		e.Flags |= history.Refused
 	}
 	r.append(e)
-	op := r.Ops[len(r.Ops)-1]
-	r.slot(op).unsent = true
-	return op
+	return r.Ops[len(r.Ops)-1]
 }
 
 func (c Context) wait(op *history.Op) {

@@ -67,8 +67,7 @@ func (r *run) childLink(workflow string) *history.Link {
 // maySend reports whether op's delivery is to be made now. One that may have been
 // made before is always made again, since an interruption cannot take it back.
 func (r *run) maySend(op *history.Op) bool {
-	s := r.slot(op)
-	if err := r.interruption(op); err != nil && s.unsent {
+	if err := r.interruption(op); err != nil && !op.Sending && !op.Flags.Has(history.Undoes) {
 		r.settle(op, err)
 		return false
 	}
@@ -76,7 +75,9 @@ func (r *run) maySend(op *history.Op) bool {
 		r.later(op)
 		return false
 	}
-	s.unsent = false
+	if !op.Sending {
+		r.append(history.Event{Kind: history.Sending, Op: op.N})
+	}
 	return true
 }
 

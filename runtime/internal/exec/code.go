@@ -16,8 +16,8 @@ import (
 
 // A history holds this much before workflow code may add no more. Undoing is not limited.
 const (
-	MaxEvents = 500_000
-	MaxBytes  = 512 << 20
+	maxEvents = 500_000
+	maxBytes  = 512 << 20
 )
 
 // code is the workflow code of a run. Branches are coroutines. After every event
@@ -254,9 +254,9 @@ func (c Context) replayed(e *history.Event) bool {
 	e.Op = c.scope.N
 	if recorded == nil {
 		r.quiet = false
-		if r.Events-r.Beats >= r.env.maxEvents() || r.Bytes >= MaxBytes {
+		if r.Events-r.Beats >= r.env.maxEvents() || r.Bytes >= maxBytes {
 			c.branch.halt(history.TooLong, "the history has reached its limit of %d events or %d MiB: "+
-				"have the workflow continue as new with Continue%s before it grows this long", r.env.maxEvents(), MaxBytes>>20, r.Workflow)
+				"have the workflow continue as new with Continue%s before it grows this long", r.env.maxEvents(), maxBytes>>20, r.Workflow)
 		}
 		return false
 	}

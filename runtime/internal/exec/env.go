@@ -40,7 +40,7 @@ type Env struct {
 // patience is how long an attempt may ignore its ended context.
 func (e *Env) patience() time.Duration { return cmp.Or(e.Patience, 30*time.Second) }
 
-func (e *Env) maxEvents() int { return cmp.Or(e.MaxEvents, MaxEvents) }
+func (e *Env) maxEvents() int { return cmp.Or(e.MaxEvents, maxEvents) }
 
 // Send mails an event.
 func (e *Env) Send(ctx context.Context, m *journal.Mail, event history.Event) (err error) {

@@ -123,7 +123,8 @@ func (s *Session) Interruption(t *Task) error {
 	if op == nil {
 		return context.Canceled
 	}
-	if t.Role != history.Do {
+	// A repeat must report what became of the attempt in doubt, so it may not give up.
+	if t.Role != history.Do || op.Step.Doubt && !op.Step.Safety.Has(history.NoUndo) {
 		return nil
 	}
 	return value.Builtin.Decode("", s.run.interruption(op))

@@ -1,6 +1,6 @@
 // Package exec executes runs: it replays workflow code against a history,
 // decides what happens next, and hands out the attempts to make. It starts no
-// attempt itself and reads no clock but its journal's, so that a worker and the
+// attempt itself and decides by its journal's clock alone, so that a worker and the
 // test kit drive the same executor. It holds no SQL.
 //
 // To follow a step: calls.go records the call, steps.go decides on attempts,
@@ -94,14 +94,18 @@ type Retry struct {
 	For                          time.Duration // No attempt begins later than this after the first. Zero is no limit.
 }
 
+// longest stands for for ever, and leaves room for sums.
+const longest = 50 * 365 * 24 * time.Hour
+
 // Over returns r with the options that it does not set taken from base.
 // A bound on time alone lifts base's bound on attempts.
 func (r Retry) Over(base Retry) Retry {
 	if r.For > 0 {
 		base.Attempts = -1
 	}
-	return Retry{Timeout: cmp.Or(r.Timeout, base.Timeout), Backoff: cmp.Or(r.Backoff, base.Backoff),
-		MaxBackoff: cmp.Or(r.MaxBackoff, max(r.Backoff, base.MaxBackoff)), Attempts: cmp.Or(r.Attempts, base.Attempts), For: cmp.Or(r.For, base.For)}
+	return Retry{Timeout: min(cmp.Or(r.Timeout, base.Timeout), longest), Backoff: min(cmp.Or(r.Backoff, base.Backoff), longest),
+		MaxBackoff: min(cmp.Or(r.MaxBackoff, max(r.Backoff, base.MaxBackoff)), longest),
+		Attempts:   cmp.Or(r.Attempts, base.Attempts), For: cmp.Or(r.For, base.For)}
 }
 
 // Registry is what a process can execute. It never changes: adding makes a new one.

@@ -25,13 +25,15 @@ type run struct {
 	pending []history.Event // Applied, and not yet written.
 	slots   []*slot         // By operation.
 
-	dirty    []*history.Op // To be decided.
-	ready    []*history.Op // To be decided again when tasks may start.
-	troubled []*history.Op // May hold a problem.
-	awaiting []*history.Op // Waits for signals.
-	timers   timers
-	queued   []*Task // Recorded, and to be launched after the next write.
+	dirty     []*history.Op            // To be decided.
+	ready     []*history.Op            // To be decided again when tasks may start.
+	troubled  []*history.Op            // May hold a problem.
+	awaiting  map[string][]*history.Op // Waits by their signal, oldest first. Some are settled.
+	unchecked []*history.Op            // Waits that have run out, if there is no mail.
+	timers    timers
+	queued    []*Task // Recorded, and to be launched after the next write.
 
+	awaits     int            // That are not settled.
 	children   int            // That are not settled.
 	starting   bool           // Tasks may start.
 	newlyReady bool           // Something has become ready since they last could.
@@ -48,7 +50,6 @@ type run struct {
 // slot is what the executor keeps for an operation beyond its history.
 type slot struct {
 	dirty, ready bool
-	unsent       bool // It was called live, and nothing has left the process for it.
 	step         *Step
 	do           *Func        // The step, with the retry policy of its call.
 	task         *Task        // Running in this process.
@@ -100,6 +101,7 @@ func (r *run) apply(e *history.Event) error {
 	switch e.Kind {
 	case history.Started:
 		r.slots, r.dirty, r.ready, r.troubled, r.awaiting, r.timers = nil, nil, nil, nil, nil, nil
+		r.unchecked = nil
 		r.touch(r.Root())
 		return nil
 	case history.Called, history.Delegated:
@@ -112,12 +114,7 @@ func (r *run) apply(e *history.Event) error {
 			}
 		}
 	case history.Signaled:
-		r.awaiting = unsettled(r.awaiting)
-		for _, wait := range r.awaiting {
-			if wait.Name == e.Name {
-				r.touch(wait)
-			}
-		}
+		r.offerSignal(e.Name)
 		return nil
 	case history.Canceled, history.Expired:
 		r.touchAll(r.Root())
@@ -125,7 +122,7 @@ func (r *run) apply(e *history.Event) error {
 		r.paused, r.rewound = false, r.rewound && e.Target == 0
 	case history.Rewound:
 		r.rewound = true
-	case history.Attempted, history.Published, history.Replied, history.Progressed, history.Stopped:
+	case history.Attempted, history.Published, history.Replied, history.Progressed, history.Stopped, history.Sending:
 		return nil
 	}
 	if r.PivotedAt != pivotedAt {
@@ -146,7 +143,11 @@ func (r *run) called(op *history.Op) {
 	in.open = append(in.open, op)
 	switch op.Call {
 	case history.CallAwait:
-		r.awaiting = append(r.awaiting, op)
+		if r.awaiting == nil {
+			r.awaiting = map[string][]*history.Op{}
+		}
+		r.awaiting[op.Name] = append(r.firstAwaits(op.Name), op)
+		r.awaits++
 	case history.CallChild:
 		r.children++
 	case history.CallCancel:
@@ -174,11 +175,32 @@ func (r *run) changed(op *history.Op) {
 	if op.Child != nil {
 		r.children--
 	}
+	if op.Call == history.CallAwait {
+		r.awaits--
+		r.offerSignal(op.Name)
+	}
 	if op.Flags.Has(history.Undoes) {
 		r.changed(r.Ops[op.Target])
 	}
 	if op.Scope.Body.Returned {
 		r.touch(op.Scope)
+	}
+}
+
+// firstAwaits returns the waits for a signal, from the first that is not settled.
+func (r *run) firstAwaits(signal string) []*history.Op {
+	waits := r.awaiting[signal]
+	for len(waits) > 0 && waits[0].Settled {
+		waits = waits[1:]
+		r.awaiting[signal] = waits
+	}
+	return waits
+}
+
+// offerSignal has the oldest wait look at an unread signal. When it settles, the next gets its turn.
+func (r *run) offerSignal(signal string) {
+	if waits := r.firstAwaits(signal); len(waits) > 0 && len(r.Signals[signal]) > 0 {
+		r.touch(waits[0])
 	}
 }
 

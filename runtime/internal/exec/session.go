@@ -162,7 +162,7 @@ func (s *Session) mustLook() bool { return s.poked && s.transactions == 0 }
 
 // Listening reports whether the run should be poked now and then, in case a notification was lost.
 func (s *Session) Listening() bool {
-	return s.run.Root().Body.Open > len(s.running) || s.run.children > 0
+	return s.run.Root().Body.Open > len(s.running) || s.run.children > 0 || s.run.awaits > 0
 }
 
 // Drain starts no more attempts, and parks the run when those that are running have ended.

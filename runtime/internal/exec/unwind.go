@@ -149,6 +149,7 @@ func (r *run) undoProblem(owner, op *history.Op) {
 		r.function(op, history.Undo).Name, op.Name, t.Count)
 	err := t.Err
 	if r.function(op, history.Undo).Workflow != 0 {
+		text += ". A retry starts that workflow anew, and repeats any of its steps that still stand"
 		err = value.Absolute(r.step(op).Package, err)
 	}
 	r.problem(owner, op, history.UndoFailed, history.Undo, text, err)

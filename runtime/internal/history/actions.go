@@ -97,7 +97,7 @@ func (s *State) Choose(a Action, n int, now Time) (e Event, stop Stop, refusal s
 		if why == "" {
 			e.Op, e.Role = stop.Op.N, stop.Role
 			if a == Retry && stop.Reason == Pivoted {
-				e.Target, e.Seq = s.Failed.from, s.Failed.to
+				e.Target = s.Failed.from
 			}
 			return e, stop, ""
 		}

@@ -42,7 +42,7 @@ const (
 	Delivered    Kind = 12 // What Op had to send in Role has arrived.
 	Halted       Kind = 13 // Workflow code cannot go on, for Reason.
 	Stopped      Kind = 14 // Op needs review, for Reason. Value: the shape of its result.
-	Acted        Kind = 15 // An operator did Name to Op. A retry after a pivot rewinds events Target to Seq.
+	Acted        Kind = 15 // An operator did Name to Op. A retry after a pivot rewinds to event Target.
 )
 
 // More events that the executor decides.
@@ -50,6 +50,7 @@ const (
 	Replied    Kind = 20 // The signal with key Name is answered by Value or Err.
 	Progressed Kind = 21 // Step Op has got as far as Value.
 	Delegated  Kind = 22 // Creates the child that undoes step Op.
+	Sending    Kind = 23 // The delivery of Op may be made.
 )
 
 // Events that arrive by mail. Seq is the place in the run's inbox.
@@ -147,7 +148,7 @@ const (
 	Rejection  Ending = 2
 	Failure    Ending = 3  // Nothing happened.
 	Doubt      Ending = 4  // It may have happened.
-	Died       Ending = 5  // Its worker did, so its end was never seen.
+	Died       Ending = 5  // Its worker died, or lost its lease or its transaction. It uses up no attempt.
 	Aborted    Ending = 6  // It was recorded but never began.
 	NotFound   Ending = 7  // The probe found nothing, but the request may still land.
 	Absent     Ending = 8  // The probe found nothing, and nothing can land any more.

@@ -19,7 +19,7 @@ func Current(events []Event) []Event {
 	}
 	for i := range events {
 		if e := &events[i]; e.Kind == Acted && e.Target > 0 {
-			for j := e.Target; j <= min(e.Seq, i); j++ {
+			for j := e.Target; j < i; j++ {
 				if k := events[j].Kind; k == Settled || k == Returned {
 					events[j].Kind = Rewound
 				}
@@ -54,6 +54,9 @@ func (s *State) Apply(e *Event) error {
 		return nil
 	}
 	s.Bytes += len(e.Value)
+	for _, d := range e.Owed {
+		s.Bytes += len(d.Value)
+	}
 	for _, a := range e.Args {
 		s.Bytes += len(a)
 	}
@@ -116,6 +119,8 @@ func (s *State) apply(e *Event) (legal bool) {
 			return false
 		}
 		op.Step.Progress = e.Value
+	case Sending:
+		op.Sending = true
 	case Delegated:
 		return s.delegate(op, e)
 	case Canceled:
@@ -233,7 +238,7 @@ func (s *State) returned(scope *Op, e *Event) bool {
 	s.rewind = cmp.Or(s.rewind, s.Events)
 	if e.Err != nil && s.Protected(scope) {
 		// All else stays as it is, so that a retry can go on from just before the failure.
-		s.Failed = &PivotFailure{Scope: scope, from: s.rewind, to: s.Events}
+		s.Failed = &PivotFailure{Scope: scope, from: s.rewind}
 		return true
 	}
 	for _, b := range scope.Body.Branches {

@@ -75,10 +75,10 @@ type State struct {
 	rewind          int // The first of the latest events that could be taken back, or zero.
 }
 
-// PivotFailure is a scope that returned an error after a pivot, with the events that a retry takes back.
+// PivotFailure is a scope that returned an error after a pivot, with the event from which a retry takes the history back.
 type PivotFailure struct {
-	Scope    *Op
-	from, to int
+	Scope *Op
+	from  int
 }
 
 // Signal is a signal that workflow code has not taken yet.
@@ -107,6 +107,7 @@ type Op struct {
 	Call    Call
 	Flags   Flags
 	Settled bool
+	Sending bool // Its delivery may have left the process.
 	Name    string
 	Text    string // For a signal that was taken, its key.
 	Link    *Link  // For CallSend.

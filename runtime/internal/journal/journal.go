@@ -1,6 +1,6 @@
 // Package journal is the contract between the executor and its storage. The
 // Postgres store and the test kit's memory both implement it. It deals in rows
-// of encoded events, and imports only history and value.
+// of encoded events, and imports only history, value and queue.
 package journal
 
 import (

@@ -179,10 +179,11 @@ func (t *ticker) tick(ctx context.Context, cmd Command) error {
 			started++
 		}
 	}
-	if cmd.Kind == "trigger" {
+	if last := t.LastRun; cmd.Kind == "trigger" {
 		if err := t.start(ctx, cmd.Run, t.now); err != nil {
 			return err
 		}
+		t.LastRun = cmp.Or(last, t.LastRun) // The last tick's run may still be live.
 	}
 	before := t.Spec
 	if t.obey(cmd); t.Spec != before {

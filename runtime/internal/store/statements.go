@@ -31,9 +31,20 @@ func ordinals(n int) []int32 {
 
 // replies gives each row to the request with its uid. Rows come in the order of the requests.
 func replies[R any](requests []*request, rows []R, uid func(*request) history.UID, reply func(R) (pgtype.UUID, int32)) {
+	// If one of two requests for a run was skipped, a row does not say which. Both then ask what became of them.
+	var counts map[history.UID]int
+	if len(rows) > 0 && len(rows) < len(requests) {
+		counts = make(map[history.UID]int, len(requests))
+		for _, r := range requests {
+			counts[uid(r)]++
+		}
+	}
 	i := 0
 	for _, row := range rows {
 		id, counter := reply(row)
+		if counts[id.Bytes] > 1 {
+			continue
+		}
 		for range requests {
 			r := requests[i]
 			i = (i + 1) % len(requests)

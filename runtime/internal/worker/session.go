@@ -17,9 +17,9 @@ import (
 // session drives one run. It lasts while the run is held or any of its attempts is running.
 //
 // It has no goroutine of its own. Whoever brings news while nobody is driving
-// becomes the driver, and a driver with nothing left to do goes on to make an
-// attempt itself. So a run of plain steps executes on one goroutine, and a step
-// that blocks holds up nothing.
+// starts a driver, and a driver with nothing left to do goes on to make an
+// attempt itself. So a run of plain steps has one goroutine at a time, and a
+// step that blocks holds up nothing.
 type session struct {
 	*exec.Session
 	w     *Worker
@@ -65,20 +65,16 @@ func (w *Worker) newSession(run journal.Ref) *session {
 	return s
 }
 
-// tell adds news, and sees that it is heard.
-func (s *session) tell(add func()) {
-	if s.post(add) {
+// tell adds news, and reports whether it had to start a driver to hear it.
+func (s *session) tell(add func()) (started bool) {
+	s.mu.Lock()
+	add()
+	started, s.any, s.driving = !s.driving, true, true
+	s.mu.Unlock()
+	if started {
 		go s.drive()
 	}
-}
-
-// post adds news, and reports whether the caller must drive.
-func (s *session) post(add func()) (drives bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	add()
-	drives, s.any, s.driving = !s.driving, true, true
-	return drives
+	return started
 }
 
 // rest gives up driving, unless there is news.
@@ -112,25 +108,22 @@ func (s *session) drive() {
 				go t.Do(ctx, s.finished)
 			}
 		}
-		if idle && (len(tasks) == 0 || !s.do(ctx, tasks[0])) {
+		if idle {
+			// The goroutine ends with the attempt, since the user's function may leave its thread locked.
+			if len(tasks) > 0 {
+				tasks[0].Do(ctx, s.finished)
+			}
 			return
 		}
-	}
-}
-
-func (s *session) finished(o exec.Outcome) {
-	if s.deliver(o) {
-		go s.drive()
 	}
 }
 
 // txPatience is how long a step's open transaction waits for a busy driver.
 const txPatience = 5 * time.Second
 
-// deliver posts an outcome, and reports whether the caller must drive.
-func (s *session) deliver(o exec.Outcome) (drives bool) {
-	if drives = s.post(func() { s.outcomes = append(s.outcomes, o) }); drives || o.Tx == nil {
-		return drives
+func (s *session) finished(o exec.Outcome) {
+	if s.tell(func() { s.outcomes = append(s.outcomes, o) }) || o.Tx == nil {
+		return
 	}
 	// The driver may be waiting for a lock that this very transaction holds.
 	time.AfterFunc(txPatience, func() {
@@ -141,20 +134,6 @@ func (s *session) deliver(o exec.Outcome) (drives bool) {
 			s.outcomes[i] = exec.Outcome{Task: o.Task, Ending: history.Aborted}
 		}
 	})
-	return false
-}
-
-// do does a task on this goroutine, and reports whether it is to drive again.
-func (s *session) do(ctx context.Context, t *exec.Task) (drives bool) {
-	returned := false
-	defer func() {
-		if drives && !returned { // The user's function ended the goroutine.
-			go s.drive()
-		}
-	}()
-	t.Do(ctx, func(o exec.Outcome) { drives = s.deliver(o) })
-	returned = true
-	return drives
 }
 
 func (s *session) beat(ctx context.Context, t *exec.Task, progress []byte) error {
@@ -263,6 +242,10 @@ func (s *session) check(err error) {
 
 // letGo cancels the running attempts, and sends a local caller to the database for the result.
 func (s *session) letGo() {
+	if s.creating { // A claim of this very run has overtaken its start, or the worker gives up.
+		s.creating = false
+		s.started.Create(s.Ref.UID, s.w.ctx.Err())
+	}
 	if s.cancel != nil {
 		s.cancel()
 	}

@@ -127,7 +127,7 @@ func random() int64 {
 // Start implements [client.Local]. It declines when older runs are waiting for their turn.
 func (w *Worker) Start(start *journal.Start, events []history.Event) *client.Started {
 	t := w.term.Load()
-	if w.env.Registry.Workflows[start.Workflow] == nil || !t.valid() {
+	if w.env.Registry.Workflows[start.Workflow] == nil || !t.valid() || w.store.Down(w.store.ShardOf(start.Key)) {
 		return nil
 	}
 	for _, cur := range w.cursors {
