@@ -5,12 +5,15 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/user"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/sagagen/sagagen/annotations"
 	"github.com/sagagen/sagagen/runtime/engine"
 )
 
@@ -58,6 +61,8 @@ func (f databaseFlags) with(ctx context.Context, use func(*engine.Engine) error)
 	if err != nil {
 		return err
 	}
+	// A command prints what it did, so the engine's own account would say it twice.
+	cfg.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	pool, err := f.pool(ctx)
 	if err != nil {
 		return err
@@ -69,6 +74,29 @@ func (f databaseFlags) with(ctx context.Context, use func(*engine.Engine) error)
 	}
 	defer eng.Close()
 	return use(eng)
+}
+
+// withWorkflow is with for a command that names a workflow, or "" for any. A
+// misspelt name finds no runs, which could be taken for good news, so it gets a
+// note. It is not refused, since runs may outlast their workflow's registration.
+func (f databaseFlags) withWorkflow(ctx context.Context, name string, use func(*engine.Engine) error) error {
+	return f.with(ctx, func(eng *engine.Engine) error {
+		if name == "" {
+			return use(eng)
+		}
+		workflows, err := eng.Workflows(ctx)
+		if err != nil {
+			return err
+		}
+		var known []string
+		for _, w := range workflows {
+			known = append(known, w.Name)
+		}
+		if near := annotations.Nearest(name, known); near != "" && !slices.Contains(known, name) {
+			notef("No worker has registered workflow %s: did you mean %s?", name, near)
+		}
+		return use(eng)
+	})
 }
 
 // auditFlags are the arguments of every command that is audited.

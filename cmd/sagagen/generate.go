@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"fmt"
+	"os"
 
 	"github.com/sagagen/sagagen/generator"
 )
@@ -20,6 +22,9 @@ func (c *generateCommand) Run(ctx context.Context) error {
 	}
 	if err := report(result.Diagnostics); err != nil {
 		return err
+	}
+	if len(result.Files) == 0 {
+		fmt.Fprintln(os.Stderr, "sagagen: nothing to generate:", c.noDirectives())
 	}
 	return result.Write()
 }

@@ -15,9 +15,12 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
+	"strings"
 
 	"github.com/alecthomas/kong"
 
+	"github.com/sagagen/sagagen/annotations"
 	// Until the first run nothing of the user's imports this, so go mod tidy and
 	// go mod vendor would drop what their generated code needs.
 	_ "github.com/sagagen/sagagen/runtime/bind"
@@ -37,6 +40,7 @@ type cli struct {
 	Migrate   migrateCommand   `cmd:"" help:"Create or upgrade the engine's schema."`
 	Dashboard dashboardCommand `cmd:"" help:"Serve the dashboard and its JSON API on loopback, behind a token."`
 	Dev       devCommand       `cmd:"" help:"Run a local Postgres that keeps its data, with the dashboard."`
+	Version   versionCommand   `cmd:"" help:"Print sagagen's version."`
 }
 
 const (
@@ -54,15 +58,45 @@ func run() int {
 	defer stop()
 	parser := kong.Must(&cli{},
 		kong.Name("sagagen"),
-		kong.Description("Generate durable sagas from annotated Go functions."),
+		kong.Description("Generate durable sagas from annotated Go functions, and mend their runs."),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
 		kong.BindTo(ctx, (*context.Context)(nil)))
-	command, err := parser.Parse(os.Args[1:])
+	command, err := parse(parser, os.Args[1:])
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "sagagen: %v\nRun sagagen --help for usage.\n", err)
+		name := parser.Model.Name
+		if failed, ok := errors.AsType[*kong.ParseError](err); ok {
+			if node := failed.Context.Selected(); node != nil && node != parser.Model.DefaultCmd {
+				name = node.FullPath()
+			}
+		}
+		fmt.Fprintf(os.Stderr, "sagagen: %v\nRun %s --help for usage.\n", err, name)
 		return exitUsage
 	}
 	if err := command.Run(); err != nil {
 		return fail(err)
 	}
 	return 0
+}
+
+// parse reads the command line. The parser alone would take a misspelt command
+// for a package, since generate is the default.
+func parse(parser *kong.Kong, args []string) (*kong.Context, error) {
+	if len(args) == 0 {
+		return parser.Parse(args)
+	}
+	switch first := args[0]; {
+	case first == "help":
+		args = slices.Concat(args[1:], []string{"--help"})
+	case first == "--version":
+		args = []string{"version"}
+	case !strings.ContainsAny(first, "./-"):
+		var commands []string
+		for _, c := range parser.Model.Children {
+			commands = append(commands, c.Name)
+		}
+		if near := annotations.Nearest(first, commands); near != "" && near != first {
+			return nil, fmt.Errorf("unknown command %q: did you mean %s?", first, near)
+		}
+	}
+	return parser.Parse(args)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/sagagen/sagagen/generator"
 )
@@ -16,6 +17,14 @@ type packageFlags struct {
 
 func (f packageFlags) options() generator.Options {
 	return generator.Options{Patterns: f.Packages, Tags: f.Tags}
+}
+
+// noDirectives explains a run that found nothing to work on, as in the root of most modules.
+func (f packageFlags) noDirectives() string {
+	if len(f.Packages) == 0 {
+		return "this package has no //saga: directive; for the packages below it, add ./..."
+	}
+	return "there is no //saga: directive in " + strings.Join(f.Packages, " ")
 }
 
 // report prints diagnostics with paths relative to the working directory, and fails if there are any.

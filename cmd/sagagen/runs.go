@@ -102,6 +102,14 @@ type selection struct {
 	filterFlags
 }
 
+// workflow is the one that is named, or "".
+func (s selection) workflow() string {
+	if len(s.Key) > 0 {
+		return s.Key[0]
+	}
+	return string(s.Workflow)
+}
+
 func (s selection) check() error {
 	switch {
 	case s.All && len(s.Key) > 0:

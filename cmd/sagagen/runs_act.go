@@ -23,7 +23,7 @@ type actCommand struct {
 }
 
 func (c *actCommand) act(ctx context.Context, kind engine.ActionKind, result json.RawMessage) error {
-	return c.with(ctx, func(eng *engine.Engine) error {
+	return c.withWorkflow(ctx, c.Workflow, func(eng *engine.Engine) error {
 		action := engine.Action{Kind: kind, Actor: c.Actor, Reason: c.Reason, Result: result, Op: c.Op, Revision: c.Revision}
 		if err := eng.Act(ctx, c.Workflow, c.ID, action); err != nil {
 			return err

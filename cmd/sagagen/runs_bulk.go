@@ -141,7 +141,7 @@ func (f *bulkFlags) run(ctx context.Context, a bulkAction) error {
 	}); len(filter.Statuses) == 0 {
 		return usagef("%s applies only to the statuses %v", a.name, a.statuses)
 	}
-	return f.with(ctx, func(eng *engine.Engine) error {
+	return f.withWorkflow(ctx, f.workflow(), func(eng *engine.Engine) error {
 		apply := func(workflow, id string) error {
 			if !f.DryRun {
 				return a.do(eng, workflow, id)

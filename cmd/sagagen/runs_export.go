@@ -30,7 +30,7 @@ func (c *exportCommand) Run(ctx context.Context) error {
 	if err = errors.Join(err, c.check()); err != nil {
 		return err
 	}
-	return c.with(ctx, func(eng *engine.Engine) error {
+	return c.withWorkflow(ctx, c.workflow(), func(eng *engine.Engine) error {
 		var n uint
 		var last engine.Export
 		export := func(workflow, id string) error {

@@ -30,7 +30,7 @@ func (c *listCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.with(ctx, func(eng *engine.Engine) error {
+	return c.withWorkflow(ctx, filter.Workflow, func(eng *engine.Engine) error {
 		all := engine.Page{Runs: []engine.Summary{}, Next: c.After}
 		for more := true; more; more = all.Next != "" && (c.Limit == 0 || uint(len(all.Runs)) < c.Limit) {
 			if filter.After, filter.Limit = all.Next, largestPage; c.Limit > 0 {
@@ -46,7 +46,7 @@ func (c *listCommand) Run(ctx context.Context) error {
 		err := c.print(all, func(t *table) {
 			t.row("WORKFLOW", "ID", "STATUS", "VERSION", "STARTED", "ENDED", "LABELS")
 			for _, r := range all.Runs {
-				t.row(r.Workflow, r.ID, r.Status, r.Version, r.StartedAt, r.EndedAt, r.Labels)
+				t.row(r.Workflow, r.ID, r.Status, shownVersion(r.Version), r.StartedAt, r.EndedAt, r.Labels)
 			}
 		})
 		if all.Next != "" && !c.JSON {

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/sagagen/sagagen/runtime/engine"
@@ -24,7 +26,7 @@ func (*showCommand) Help() string {
 }
 
 func (c *showCommand) Run(ctx context.Context) error {
-	return c.with(ctx, func(eng *engine.Engine) error {
+	return c.withWorkflow(ctx, c.Workflow, func(eng *engine.Engine) error {
 		run, err := eng.Describe(ctx, c.Workflow, c.ID)
 		if err != nil {
 			return err
@@ -53,7 +55,7 @@ func showRun(t *table, run engine.Run) {
 	t.field("Status", run.Status)
 	t.field("Unserved", run.Unserved)
 	t.field("Now", strings.Join(run.Current, ", "))
-	t.field("Version", run.Version)
+	t.field("Version", shownVersion(run.Version))
 	if len(run.Labels) > 0 {
 		t.row("Labels", run.Labels)
 	}
@@ -70,7 +72,7 @@ func showRun(t *table, run engine.Run) {
 	t.field("Result", run.Result)
 	t.field("Error", run.Error)
 	if run.Canceled {
-		t.field("Canceled", "yes: "+run.CancelReason)
+		t.field("Canceled", cmp.Or(run.CancelReason, "yes"))
 	}
 	if run.Pivoted {
 		t.field("Pivoted", "yes")
@@ -85,6 +87,14 @@ func showRun(t *table, run engine.Run) {
 		t.row("Unread", s.Name+" "+cell(s.Value))
 	}
 	t.field("Revision", run.Revision)
+}
+
+// shownVersion is blank for a run that has not executed, and so has no version yet.
+func shownVersion(version int) string {
+	if version == 0 {
+		return ""
+	}
+	return strconv.Itoa(version)
 }
 
 func showStop(t *table, stop engine.Stop) {
@@ -119,6 +129,6 @@ func showOperation(t *table, op engine.Operation) {
 	t.field("  Error", op.Error)
 	t.field("  Due", op.Due)
 	for _, a := range op.Attempts {
-		t.field(fmt.Sprintf("  %s %d", a.Role, a.Number), fmt.Sprintf("%s  %s  %s%s", cell(a.StartedAt), a.Ending, a.Error, cell(a.Result)))
+		t.field(fmt.Sprintf("  Attempt %d", a.Number), fmt.Sprintf("%s  %s  %s  %s%s", cell(a.StartedAt), a.Role, a.Ending, a.Error, cell(a.Result)))
 	}
 }

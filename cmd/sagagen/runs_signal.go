@@ -31,7 +31,7 @@ func (c *signalCommand) Run(ctx context.Context) error {
 	if c.Key != "" {
 		opts = append(opts, engine.SignalKey(string(c.Key)))
 	}
-	return c.with(ctx, func(eng *engine.Engine) error {
+	return c.withWorkflow(ctx, c.Workflow, func(eng *engine.Engine) error {
 		if err := eng.Signal(ctx, c.Workflow, c.ID, c.Signal, value, opts...); err != nil {
 			return err
 		}
