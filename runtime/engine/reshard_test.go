@@ -79,10 +79,12 @@ func TestChangingTheNumberOfShardsLosesNothing(t *testing.T) {
 			old.get("main", "keyed0").waits()
 			old.startAs("parent", "child")
 			old.kid().waits()
-			w.onEveryShard(`INSERT INTO %[1]s.findings (finding, uid, step_key, found_at, generation, op, kind, step, workflow, id)
-				SELECT uid, uid, uid, now(), 0, 0, 'missing', 'a', workflow, id FROM %[1]s.runs WHERE id LIKE 'again_';
+			w.onEveryShard(`WITH again AS MATERIALIZED (SELECT * FROM %[1]s.runs WHERE id LIKE 'again_'), found AS (
+					INSERT INTO %[1]s.findings (finding, uid, step_key, found_at, generation, op, kind, step, workflow, id)
+					SELECT uid, uid, uid, now(), 0, 0, 'missing', 'a', workflow, id FROM again
+				)
 				INSERT INTO %[1]s.alerts (uid, alert, raised_at, token, attempts, seen, kind, reason, step, workflow, id)
-				SELECT uid, uid, now(), 0, 1, 0, 'finding', '', '', workflow, id FROM %[1]s.findings`)
+				SELECT uid, uid, now(), 0, 1, 0, 'finding', '', '', workflow, id FROM again`)
 			for i := range each {
 				old.startAs(id("again", i), "c", engine.Restart()).completes()
 			}

@@ -125,6 +125,9 @@ func (s *Store) check(sh *shard) error {
 			script += fmt.Sprintf(statement, sh.quoted(), table)
 		}
 	}
+	// This has the shape of a group commit, for which Citus needs every node.
+	script += fmt.Sprintf("WITH nothing_new AS MATERIALIZED (SELECT * FROM %[1]s.history LIMIT 0), "+
+		"added AS (INSERT INTO %[1]s.history SELECT * FROM nothing_new) SELECT FROM nothing_new", sh.quoted())
 	ctx, cancel := context.WithTimeout(s.ctx, callTimeout)
 	defer cancel()
 	err := s.checks.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
