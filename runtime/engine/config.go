@@ -37,6 +37,7 @@ type Config struct {
 	ListenURL string
 
 	// MaxRuns is how many runs a worker holds in memory. Waiting runs do not count. The default is 4096.
+	// It also takes no more while the values of those it holds come to 256 MiB. Further starts wait as rows.
 	MaxRuns int
 
 	// Codec transforms what runs store, as [Encrypt] does. Every process on the database needs the same one.

@@ -68,10 +68,6 @@ func describe(stored *client.Run, mail []history.Event, now history.Time) Run {
 		Input: value.Show(s.Input), Error: text(s.Root().Err), Canceled: s.Canceled, CancelReason: s.CancelText, Pivoted: s.PivotedAt > 0,
 		Revision: stored.Revision(),
 	}
-	// A run that is about to go on waits for nothing.
-	if run.Status == Waiting && stored.Status == history.Running || run.Status == Pending && s.Generation > 0 {
-		run.Status = Running
-	}
 	if run.Status == Completed {
 		run.Result = value.Show(s.Root().Value)
 	}
@@ -98,7 +94,12 @@ func describe(stored *client.Run, mail []history.Event, now history.Time) Run {
 		run.Current = append(run.Current, "its start at "+s.StartedAt.Std().Format(time.RFC3339))
 	}
 	run.addOperations(s)
-	run.addEvents(stored.Events)
+	// A run that is about to go on waits for nothing.
+	acted := stored.Events[len(stored.Events)-1].Kind == history.Acted
+	if run.Status == Waiting && (acted || len(run.Current) == 0) || run.Status == Pending && s.Generation > 0 {
+		run.Status = Running
+	}
+	run.addEvents(s, stored.Events)
 	if run.Status != Completed {
 		for _, op := range slices.Backward(s.Owed()) {
 			run.Owed = append(run.Owed, run.Operations[op.N-1])
@@ -174,12 +175,21 @@ func state(op *history.Op, run Status) string {
 	return "done"
 }
 
-// addEvents adds what the state does not keep: each attempt and each action.
-func (run *Run) addEvents(events []history.Event) {
+// addEvents adds what the state does not keep: each attempt, action and reply.
+func (run *Run) addEvents(s *history.State, events []history.Event) {
+	asked := map[string]*Operation{}
+	for _, op := range s.Ops {
+		if op.Call == history.CallAwait && op.Text != "" {
+			asked[op.Text] = &run.Operations[op.N-1]
+		}
+	}
 	counts := map[[2]int]int{}
 	for _, e := range events {
 		if e.Kind == history.Acted {
 			run.Audit = append(run.Audit, Audit{Action{Kind: ActionKind(e.Name), Actor: e.Actor, Reason: e.Text, Result: value.Show(e.Value), Op: e.Op}, e.At.Std()})
+		}
+		if o := asked[e.Name]; e.Kind == history.Replied && o != nil {
+			o.Reply, o.Refusal = value.Show(e.Value), text(e.Err)
 		}
 		if e.Op == 0 || e.Op > len(run.Operations) {
 			continue

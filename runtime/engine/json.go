@@ -61,7 +61,7 @@ func (o Operator) Start(ctx context.Context, workflow, id string, input json.Raw
 	}
 	stored, err := value.FromJSON(entry.Input, input)
 	if err != nil {
-		return fmt.Errorf("%w: workflow %s takes JSON like %s: %w", ErrInvalid, workflow, entry.Input, err)
+		return fmt.Errorf("%w: workflow %s takes JSON of the shape %s: %w", ErrInvalid, workflow, entry.Input, err)
 	}
 	key := journal.Key{Workflow: workflow, ID: id}
 	if err := c.CheckQueue(ctx, options.Queue); err != nil {
@@ -84,11 +84,12 @@ func (o Operator) Signal(ctx context.Context, workflow, id, signal string, v jso
 	}
 	shape, ok := entry.Signals[signal]
 	if !ok {
-		return fmt.Errorf("%w: workflow %s has no signal %q: it has %q", ErrInvalid, workflow, signal, slices.Sorted(maps.Keys(entry.Signals)))
+		return fmt.Errorf("%w: workflow %s has no signal %q: it has %s", ErrInvalid, workflow, signal,
+			cmp.Or(strings.Join(slices.Sorted(maps.Keys(entry.Signals)), ", "), "none"))
 	}
 	stored, err := value.FromJSON(shape, v)
 	if err != nil {
-		return fmt.Errorf("%w: signal %s takes JSON like %s: %w", ErrInvalid, signal, shape, err)
+		return fmt.Errorf("%w: signal %s takes JSON of the shape %s: %w", ErrInvalid, signal, shape, err)
 	}
 	return c.Signal(ctx, journal.Key{Workflow: workflow, ID: id}, signal, stored, client.Collect(opts))
 }

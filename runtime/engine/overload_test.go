@@ -228,12 +228,16 @@ func TestAnIdleWorkerSendsOnlyAFewStatementsASecond(t *testing.T) {
 			w.number("SELECT count(*) FROM {schema}.tickets WHERE state = 'blocked'") == waiting/2
 	})
 
-	// A slow machine can only lower the count. The slack is for the tail of the work above, and for whole periods.
-	const perSecond, slack = 5, 12
+	// The first seconds may hold the tail of the work above. The slack is for whole periods.
+	const perSecond, slack = 3, 6
 	before, began := tally.Load(), time.Now()
-	w.eventually("a poll, and some idle seconds", func() bool { return tally.Load() > before && time.Since(began) > 4*time.Second })
-	sent, seconds := tally.Load()-before, time.Since(began).Seconds()
-	if t.Logf("%d statements in %.1f s", sent, seconds); float64(sent) > perSecond*seconds+slack {
-		t.Errorf("an idle worker sent more than %d statements a second", perSecond)
-	}
+	w.eventually("four seconds with few statements", func() bool {
+		sent, seconds := tally.Load()-before, time.Since(began).Seconds()
+		if sent == 0 || seconds < 4 {
+			return false
+		}
+		t.Logf("%d statements in %.1f s", sent, seconds)
+		before, began = tally.Load(), time.Now()
+		return float64(sent) <= perSecond*seconds+slack
+	})
 }

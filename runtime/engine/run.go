@@ -103,6 +103,10 @@ type Operation struct {
 	Attempts []Attempt       `json:"attempts,omitempty"`
 	Progress json.RawMessage `json:"progress,omitempty"` // From the step's latest heartbeat.
 
+	// Reply or Refusal is the workflow's answer to the signal that it took here.
+	Reply   json.RawMessage `json:"reply,omitempty"`
+	Refusal string          `json:"refusal,omitempty"`
+
 	// From is the workflow that took a step whose compensation this run inherited.
 	From  string `json:"from,omitempty"`
 	Child *Link  `json:"child,omitempty"`

@@ -117,12 +117,12 @@ func confirmedResult(step *exec.Step, stop history.Stop, result []byte) (stored 
 		shape = value.Shape(step.Out)
 	}
 	if len(result) == 0 && string(shape) != "{}" {
-		err = errors.New("there is none")
+		err = errors.New("none was given")
 	} else if stored, err = value.FromJSON(shape, result); err == nil && step != nil && stored != nil {
 		err = value.Check(step.Out, result) // The type's own unmarshalers may refuse more.
 	}
 	if err != nil {
-		return nil, fmt.Errorf("confirming step %s takes its result, as JSON like %s: %w", stop.Op.Name, shape, err)
+		return nil, fmt.Errorf("confirming step %s takes its result, as JSON of the shape %s: %w", stop.Op.Name, shape, err)
 	}
 	return stored, nil
 }

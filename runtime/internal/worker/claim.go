@@ -12,7 +12,11 @@ import (
 )
 
 const (
-	maxClaim = 512
+	// A claim grows from firstClaim to maxClaim runs, while they load as less than claimBytes.
+	firstClaim = 32
+	maxClaim   = 512
+	claimBytes = 16 << 20
+
 	// lookBack is how late a run may be committed after it became due, and still be claimed before the next poll.
 	lookBack = 250 * time.Millisecond
 	// maxBusyPause bounds the pause between claims while a due run is locked by a user's transaction.
@@ -34,6 +38,7 @@ type cursor struct {
 	since     history.Time // Claims start here, past the dead rows of earlier ones.
 	fullAfter time.Time    // When a poll may next start from the beginning.
 	busyPause time.Duration
+	most      int // For the next claim.
 }
 
 // Due implements [store.Listener].
@@ -59,11 +64,6 @@ func (c *cursor) take(now history.Time) (wait time.Duration) {
 }
 
 func (w *Worker) claimOften(ctx context.Context, c *cursor) {
-	if c.shard == 0 { // One goroutine polls for all.
-		var polling sync.WaitGroup
-		defer polling.Wait()
-		polling.Go(func() { w.pollOften(ctx) })
-	}
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for ctx.Err() == nil {
@@ -145,7 +145,7 @@ func (w *Worker) claim(c *cursor) (wait time.Duration) {
 	t, token := w.term.Load(), random()
 	c.starved.Store(true)
 	w.mu.Lock()
-	room := min(w.MaxRuns-len(w.sessions)-w.reserved, maxClaim)
+	room := min(w.room(), max(c.most, firstClaim))
 	if room > 0 && t.valid() {
 		w.claiming[token] = room
 		w.reserved += room
@@ -176,6 +176,11 @@ func (w *Worker) claim(c *cursor) (wait time.Duration) {
 		c.active.Store(true)
 	}
 	full := len(found.Claims) == room
+	size := int64(1)
+	for _, claim := range found.Claims {
+		size += claimSize(claim)
+	}
+	c.most = int(min(maxClaim, 4*int64(len(found.Claims)), claimBytes*int64(len(found.Claims))/size))
 	c.backlog.Store(full && found.Next <= now)
 	c.since = min(now.Add(-lookBack), found.Next)
 	if len(found.Claims) == 0 && found.Next <= now {

@@ -33,6 +33,7 @@ type session struct {
 	timer    *time.Timer
 	alarm    history.Time // When the timer rings.
 	pollAt   history.Time
+	bytes    int // Its part of the worker's.
 
 	// Guarded by the worker's lock.
 	token   int64 // Of the latest claim, or zero once the run is let go.
@@ -95,7 +96,10 @@ func (s *session) drive() {
 		for _, b := range beats {
 			b.answer <- s.Interruption(b.task)
 		}
-		if !s.Held() {
+		if s.Held() {
+			s.weigh(s.State().Bytes)
+		} else {
+			s.weigh(0)
 			s.letGo()
 			if s.w.retire(s) {
 				return
@@ -120,6 +124,11 @@ func (s *session) drive() {
 
 // txPatience is how long a step's open transaction waits for a busy driver.
 const txPatience = 5 * time.Second
+
+func (s *session) weigh(bytes int) {
+	s.w.bytes.Add(int64(bytes - s.bytes))
+	s.bytes = bytes
+}
 
 func (s *session) finished(o exec.Outcome) {
 	if s.tell(func() { s.outcomes = append(s.outcomes, o) }) || o.Tx == nil {
@@ -162,6 +171,7 @@ func (s *session) hear() []beat {
 	if n.claim != nil {
 		s.letGo()
 		s.lease = n.claim.Lease
+		s.bytes += int(claimSize(*n.claim)) // The worker counted it when it was claimed.
 		s.check(s.Load(*n.claim))
 	}
 	if s.w.ctx.Err() != nil {

@@ -41,6 +41,8 @@ type Worker struct {
 	draining bool
 	held     sync.WaitGroup // Sessions that hold a run.
 
+	bytes atomic.Int64 // The size of the values in the held runs.
+
 	cursors []*cursor
 	sweep   sweeper
 	tickets chan struct{} // A queue may have work.
@@ -90,6 +92,7 @@ func Run(ctx context.Context, c *client.Client, st *store.Store, cfg Config) err
 		claims.Go(func() { w.claimOften(ctx, cur) })
 	}
 
+	claims.Go(func() { w.pollOften(ctx) })
 	claims.Go(func() { w.admitOften(ctx) })
 
 	<-ctx.Done()
@@ -118,6 +121,17 @@ func (w *Worker) drain(abort func()) {
 	w.held.Wait()
 }
 
+// maxBytes is the size of values past which a worker takes no more runs.
+const maxBytes = 256 << 20
+
+// room returns how many more runs the worker may hold. The caller has the lock.
+func (w *Worker) room() int {
+	if w.bytes.Load() >= maxBytes {
+		return 0
+	}
+	return w.MaxRuns - len(w.sessions) - w.reserved
+}
+
 func random() int64 {
 	var b [8]byte
 	_, _ = rand.Read(b[:]) // It never fails.
@@ -139,7 +153,7 @@ func (w *Worker) Start(start *journal.Start, events []history.Event) *client.Sta
 	s := w.newSession(start.Ref)
 	s.token, s.counted, s.driving = lease.Token, true, true
 	w.mu.Lock()
-	if w.draining || len(w.sessions)+w.reserved >= w.MaxRuns || w.sessions[start.UID] != nil {
+	if w.draining || w.room() <= 0 || w.sessions[start.UID] != nil {
 		w.mu.Unlock()
 		return nil
 	}
@@ -148,6 +162,7 @@ func (w *Worker) Start(start *journal.Start, events []history.Event) *client.Sta
 	w.mu.Unlock()
 
 	start.Lease, s.lease = lease, lease
+	s.weigh(len(events[0].Value))
 	s.Create(start, events...)
 	result := client.NewStarted()
 	s.started, s.creating = result, true
@@ -172,8 +187,21 @@ func (w *Worker) adopt(token int64, claims []journal.Claim) {
 			s.counted = true
 			w.held.Add(1)
 		}
-		s.tell(func() { s.claim = &c })
+		w.bytes.Add(claimSize(c))
+		s.tell(func() {
+			if s.claim != nil {
+				w.bytes.Add(-claimSize(*s.claim))
+			}
+			s.claim = &c
+		})
 	}
+}
+
+func claimSize(c journal.Claim) (n int64) {
+	for _, row := range c.Rows {
+		n += int64(len(row))
+	}
+	return n
 }
 
 // retire notes that a session holds its run no longer, and reports whether the session is over.
