@@ -188,7 +188,7 @@ func TestAnEngineFromBeforeAChangeOfShardsIsRefused(t *testing.T) {
 
 	allRefused := func() {
 		_, started := stale.tryStart("new", "")
-		_, described := r.Run.Describe(w.ctx)
+		_, described := r.Describe(w.ctx)
 		_, result := r.result()
 		for _, err := range []error{started, described, result, r.trySend(""), refused(start),
 			refused(func(o engine.Option) error { return r.trySend("", o) })} {

@@ -100,7 +100,9 @@ func (s *Store) checkOnSuspicion(sh *shard) {
 		case err != nil && !sh.down():
 			s.Logger.Warn("a shard is down, and its runs wait", "schema", sh.name, "error", err)
 			sh.health.spell.Load().end(err)
-		case err == nil && sh.down():
+		case err != nil:
+			s.Logger.Debug("a shard is still down", "schema", sh.name, "error", err)
+		case sh.down():
 			s.Logger.Info("a shard is back", "schema", sh.name)
 			sh.health.recover()
 			s.waiters.refreshAll()

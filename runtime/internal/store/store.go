@@ -3,6 +3,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -34,6 +35,8 @@ const (
 	writers = 2
 	readers = 4
 )
+
+const connectTimeout = 5 * time.Second
 
 // Store is a [journal.Journal], and what a worker needs to hold leases.
 type Store struct {
@@ -86,6 +89,8 @@ func Open(ctx context.Context, pool *pgxpool.Pool, cfg Config) (_ *Store, err er
 	for p, size := range map[**pgxpool.Pool]int32{&s.writes: writers, &s.reads: readers, &s.claims: 2, &s.beats: 1, &s.checks: 2} {
 		c := pool.Config()
 		c.MaxConns, c.MinConns, c.MinIdleConns = size, 0, 0
+		// The pool goes on connecting after its caller gives up, so a silent peer would keep the place for minutes.
+		c.ConnConfig.ConnectTimeout = cmp.Or(c.ConnConfig.ConnectTimeout, connectTimeout)
 		// A failed statement is repeated anyway, so a ping before it only costs time.
 		c.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false }
 		if *p, err = pgxpool.NewWithConfig(s.ctx, c); err != nil {
