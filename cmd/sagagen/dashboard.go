@@ -8,6 +8,7 @@ import (
 	"os/signal"
 	"os/user"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/sagagen/sagagen/runtime/dashboard"
@@ -92,7 +93,9 @@ func (c *devCommand) Run(ctx context.Context) (err error) {
 		port = localpg.AnyPort
 	}
 	server, err := localpg.Start(ctx, localpg.Config{Dir: c.Dir, Port: port})
-	if err != nil {
+	if err != nil && strings.Contains(err.Error(), "postmaster.pid") {
+		return fmt.Errorf("another sagagen dev is running on %s: use it, stop it, or pass --dir", c.Dir)
+	} else if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, server.Close()) }()

@@ -105,7 +105,7 @@ func showStop(t *table, stop engine.Stop) {
 	t.field("  Error", stop.Error)
 	t.field("  Actions", strings.Trim(fmt.Sprint(stop.Actions), "[]"))
 	if stop.Reason != "undo_failed" && slices.Contains(stop.Actions, engine.Confirm) {
-		t.field("  Result like", stop.Shape)
+		t.field("  Result shape", stop.Shape)
 	}
 }
 
@@ -126,6 +126,8 @@ func showOperation(t *table, op engine.Operation) {
 	}
 	t.field("  Progress", op.Progress)
 	t.field("  Result", op.Result)
+	t.field("  Reply", op.Reply)
+	t.field("  Refusal", op.Refusal)
 	t.field("  Error", op.Error)
 	t.field("  Due", op.Due)
 	for _, a := range op.Attempts {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sagagen/sagagen/runtime/internal/history"
@@ -119,7 +120,7 @@ func (f Filter) search(now history.Time) (store.Search, error) {
 	var errs []error
 	for _, status := range f.Statuses {
 		if !slices.Contains(Statuses(), status) {
-			errs = append(errs, fmt.Errorf("there is no status %q: choose from %v", status, Statuses()))
+			errs = append(errs, fmt.Errorf("there is no status %q: choose from %s", status, strings.Join(strings.Fields(strings.Trim(fmt.Sprint(Statuses()), "[]")), ", ")))
 		}
 	}
 	for _, status := range Statuses() {
