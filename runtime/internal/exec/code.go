@@ -94,6 +94,7 @@ func (r *run) startCode() {
 func (r *run) spawn(scope *history.Op, body func(Context)) {
 	b := &branch{run: r}
 	b.next, b.stop = iter.Pull(func(yield func(struct{}) bool) {
+		GrowStack()
 		b.yield = yield
 		defer func() { b.done = true }()
 		defer b.catch(false)

@@ -36,7 +36,7 @@ func (s *Session) Launch() []*Task {
 				t.Deadline = t.Deadline.Add(t.timeout) // It may wait as long for a connection.
 				s.transactions++
 			}
-			r.running(op)
+			s.overdueAt = min(s.overdueAt, t.Deadline.Add(s.env.patience()))
 		}
 		s.running[t] = struct{}{}
 		tasks = append(tasks, t)

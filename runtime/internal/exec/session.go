@@ -33,11 +33,12 @@ type Session struct {
 	running      map[*Task]struct{}
 	transactions int // Among those.
 
-	held     bool
-	poked    bool
-	draining bool
-	idleAt   history.Time // When the run was last written.
-	parkAt   history.Time
+	held      bool
+	poked     bool
+	draining  bool
+	idleAt    history.Time // When the run was last written.
+	parkAt    history.Time
+	overdueAt history.Time // No running attempt is stuck before this. Until then they need no timers.
 
 	// Created is the UID of the run that has the key, once a new run's first write is done.
 	Created history.UID
@@ -45,7 +46,7 @@ type Session struct {
 
 // NewSession returns a session that holds nothing yet.
 func NewSession(env *Env, run journal.Ref) *Session {
-	return &Session{Ref: run, env: env, running: map[*Task]struct{}{}}
+	return &Session{Ref: run, env: env, running: map[*Task]struct{}{}, overdueAt: history.Never}
 }
 
 // Create makes the session's first write create the run, with all that it has decided by then.
@@ -179,7 +180,7 @@ func (s *Session) Wake() history.Time {
 	if len(r.pending) > 0 || len(r.dirty) > 0 || r.newlyReady || r.mustCheck || s.mustLook() {
 		return r.now
 	}
-	return min(r.nextTimer(), s.parkAt)
+	return min(r.nextTimer(), s.parkAt, s.overdueAt)
 }
 
 // Turn decides what can be decided, commits it, and takes any mail.
@@ -187,6 +188,14 @@ func (s *Session) Turn(ctx context.Context) (err error) {
 	defer s.guard(&err)
 	r := s.run
 	r.now = max(r.now, s.env.Journal.Now())
+	if s.overdueAt <= r.now {
+		s.overdueAt = history.Never
+		for t := range s.running {
+			if op := s.attemptOf(t); op != nil {
+				r.touch(op)
+			}
+		}
+	}
 	r.advance()
 	if len(r.pending) > 0 {
 		s.idleAt = r.now

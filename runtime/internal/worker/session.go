@@ -87,6 +87,7 @@ func (s *session) rest() bool {
 }
 
 func (s *session) drive() {
+	exec.GrowStack()
 	for {
 		beats := s.hear()
 		var tasks []*exec.Task
