@@ -73,6 +73,12 @@ CREATE TABLE sagagen_schema.history (
     PRIMARY KEY (uid, pos)
 );
 
+-- The default compression spends more time on a large row than the rest of its run takes.
+DO $sagagen$ BEGIN
+    ALTER TABLE sagagen_schema.history ALTER data SET COMPRESSION lz4;
+EXCEPTION WHEN feature_not_supported THEN NULL;
+END $sagagen$;
+
 -- Signals, cancels and children's reports. Rows stay, so that a key drops a repeat.
 CREATE TABLE sagagen_schema.inbox (
     uid     uuid NOT NULL,

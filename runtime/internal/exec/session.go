@@ -29,6 +29,8 @@ type Session struct {
 	local        bool
 	pos          int
 	seen         int
+	next         journal.Summary // This and writing belong to Turn, and are here to save allocations.
+	writing      journal.Write
 	summary      journal.Summary
 	running      map[*Task]struct{}
 	transactions int // Among those.
@@ -204,25 +206,26 @@ func (s *Session) Turn(ctx context.Context) (err error) {
 	if r.previous != nil {
 		base = s.pos
 	}
-	sum := Summarize(r.State, base)
+	sum, w := &s.next, &s.writing
+	*sum = Summarize(r.State, base)
 	if sum.Status.Finished() && !r.Ended {
 		sum.Status = history.Running // The parent is told first.
 	}
-	w := journal.Write{Ref: s.Ref, Lease: s.lease, Pos: s.pos, Seen: s.seen, Local: s.local}
+	*w = journal.Write{Ref: s.Ref, Lease: s.lease, Pos: s.pos, Seen: s.seen, Local: s.local}
 	if w.Due, w.Park = s.parking(); r.unserved != "" {
 		sum.Flags |= journal.Unserved
 	}
 	w.Answers, r.answers = r.answers, false
-	if w.Park || w.Answers || sum != s.summary {
-		w.Summary = &sum
+	if w.Park || w.Answers || *sum != s.summary {
+		w.Summary = sum
 	}
 	if len(r.pending) == 0 && w.Summary == nil && !r.mustCheck && !s.mustLook() {
 		return nil
 	}
-	if err := s.write(ctx, &w); err != nil {
+	if err := s.write(ctx, w); err != nil {
 		return err
 	}
-	s.summary = sum
+	s.summary = *sum
 	if w.Park || r.Ended || s.Created != (history.UID{}) && s.Created != s.Ref.UID {
 		s.release()
 		return nil

@@ -140,6 +140,9 @@ func (r *run) stuck(t *Task) bool { return t.launched && t.Deadline.Add(r.env.pa
 // broken reports, as a problem, an ending that no further attempt can mend.
 func (r *run) broken(op *history.Op, role history.Role) bool {
 	t := &op.Step.Tries[role]
+	if t.Deaths < maxDeaths && t.Last != history.Unstorable && t.Last != history.Unreadable {
+		return false
+	}
 	what := "step " + op.Name
 	if role == history.Probe {
 		what = "the probe of " + what
@@ -149,10 +152,8 @@ func (r *run) broken(op *history.Op, role history.Role) bool {
 		r.problem(op, op, history.Deaths, role, fmt.Sprintf("%d workers in a row died inside %s", t.Deaths, what), nil)
 	case t.Last == history.Unstorable:
 		r.problem(op, op, history.BadValue, role, what+" succeeded, but its result cannot be stored", t.Err)
-	case t.Last == history.Unreadable:
-		r.problem(op, op, history.BadValue, role, "the recorded arguments of "+what+" do not decode", t.Err)
 	default:
-		return false
+		r.problem(op, op, history.BadValue, role, "the recorded arguments of "+what+" do not decode", t.Err)
 	}
 	return true
 }

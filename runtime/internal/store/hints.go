@@ -132,6 +132,10 @@ func (s *Store) hintUncommitted(hints ...string) {
 }
 
 const (
+	// When this many hints gather at once, a pause lets the next notification carry more.
+	busyHints = 4
+	busyPause = 2 * time.Millisecond
+
 	lazyHints    = 20 * time.Millisecond
 	firstRepeat  = 500 * time.Microsecond
 	maxPayload   = 7900 // Postgres allows 8000 bytes.
@@ -158,7 +162,9 @@ func (s *Store) notify() {
 		case <-timer.C:
 		}
 		next = time.Now().Add(s.repeat())
-		s.flush(s.ctx)
+		if s.flush(s.ctx) >= busyHints {
+			time.Sleep(busyPause)
+		}
 		if monotonic()-s.observed.Load() > clockRefresh.Microseconds()/2 {
 			_ = s.send(s.ctx, s.claims, s.home.schema, "0") // Only for the clock.
 		}
@@ -187,8 +193,8 @@ func (s *Store) repeat() (wait time.Duration) {
 	return wait
 }
 
-// flush sends what has gathered.
-func (s *Store) flush(ctx context.Context) {
+// flush sends what has gathered, and returns how many hints that was.
+func (s *Store) flush(ctx context.Context) (sent int) {
 	h := &s.hints
 	var payloads []string
 	var b strings.Builder
@@ -200,15 +206,17 @@ func (s *Store) flush(ctx context.Context) {
 		}
 		b.WriteString(" " + hint)
 	}
+	sent = len(h.outbox)
 	clear(h.outbox)
 	h.mu.Unlock()
 	if b.Len() == 0 {
-		return
+		return 0
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	// A hint that is lost costs one poll.
 	_, _ = db.New(s.claims).Notify(ctx, db.NotifyParams{Channel: h.channel, Payloads: append(payloads, h.sender+b.String())})
+	return sent
 }
 
 func (s *Store) hear(hint string) {
