@@ -19,6 +19,8 @@ import (
 	shop "github.com/sagagen/sagagen/testdata/frozen/v1"
 )
 
+func order(path string) shop.Order { return shop.Order{Path: path, Cents: cents, Card: "4111"} }
+
 // TestFreeze writes the database and the exports of a new format, once:
 //
 //	go test -tags freeze -run Freeze ./internal/frozen

@@ -36,8 +36,6 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func order(path string) shop.Order { return shop.Order{Path: path, Cents: cents, Card: "4111"} }
-
 func codec(t *testing.T) engine.Codec {
 	c, err := engine.Encrypt(bytes.Repeat([]byte{7}, 32))
 	must(t, err)
