@@ -116,6 +116,11 @@ func (f function) fits(fake reflect.Value) error {
 		return errors.New("it is not a function")
 	}
 	t := fake.Type()
+	for _, v := range slices.Concat(slices.Collect(t.Ins()), slices.Collect(t.Outs())) {
+		if _, message := v.MethodByName("ProtoReflect"); message {
+			return fmt.Errorf("%v is stored as a sagaproto.Message[%[1]v]: use FakeNamed, with that type in its place", v)
+		}
+	}
 	in, out := []reflect.Type{reflect.TypeFor[context.Context]()}, []reflect.Type{}
 	if f.Tx != exec.NoTx {
 		in = append(in, txTypes[f.Tx])

@@ -17,6 +17,11 @@ UPDATE sagagen_schema.live l SET worker = @worker::bigint, token = @token::bigin
 WHERE l.uid = ANY (ARRAY(SELECT p.uid FROM picked p))
 RETURNING l.uid, l.workflow, l.id, l.mail, l.seen, l.base, l.version, l.replays, l.needs, l.flags, l.status;
 
+-- name: SkipSync :many
+-- SkipSync commits a claim without waiting for the disk. Nothing is done under
+-- a lease before a write that does wait, and a lease that is lost fences that write.
+SELECT set_config('synchronous_commit', 'off', true)::text AS setting;
+
 -- name: NextDue :many
 WITH offers AS (
     SELECT unnest((SELECT @workflow::text[])) AS workflow, unnest((SELECT @oldest::integer[])) AS oldest,

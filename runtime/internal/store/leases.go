@@ -36,7 +36,10 @@ func (s *Store) Claim(ctx context.Context, scan Scan) (Found, error) {
 	var next []db.NextDueRow
 	var calls []call
 	if scan.Most > 0 {
-		calls = append(calls, func(ctx context.Context, q *db.Queries) (err error) {
+		calls = append(calls, func(ctx context.Context, q *db.Queries) error {
+			_, err := q.SkipSync(ctx)
+			return err
+		}, func(ctx context.Context, q *db.Queries) (err error) {
 			rows, err = q.ClaimRuns(ctx, db.ClaimRunsParams{Worker: scan.Lease.Worker, Token: scan.Lease.Token, Workflow: workflows,
 				Oldest: oldest, Version: versions, Since: stamp(scan.Since), Now: stamp(now), Most: int32(scan.Most)})
 			return err

@@ -10,6 +10,8 @@ import (
 	"math"
 	"reflect"
 	"unicode/utf8"
+
+	jsonnext "github.com/go-json-experiment/json/v1"
 )
 
 // MaxSize is the limit on one encoded value.
@@ -52,6 +54,12 @@ func Decode(data []byte, v any) error {
 		return nil
 	}
 	_, data = splitSecrets(data)
+	// The Go team's next implementation of encoding/json decodes three times as
+	// fast. What it refuses, such as a json.Number, goes to the one that wrote it.
+	if jsonnext.Unmarshal(data, v) == nil {
+		return nil
+	}
+	reflect.ValueOf(v).Elem().SetZero()
 	return json.Unmarshal(data, v)
 }
 

@@ -375,6 +375,32 @@ func (q *Queries) RemoveWorker(ctx context.Context, id int64) ([]int64, error) {
 	return items, nil
 }
 
+const skipSync = `-- name: SkipSync :many
+SELECT set_config('synchronous_commit', 'off', true)::text AS setting
+`
+
+// SkipSync commits a claim without waiting for the disk. Nothing is done under
+// a lease before a write that does wait, and a lease that is lost fences that write.
+func (q *Queries) SkipSync(ctx context.Context) ([]string, error) {
+	rows, err := q.db.Query(ctx, skipSync)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var setting string
+		if err := rows.Scan(&setting); err != nil {
+			return nil, err
+		}
+		items = append(items, setting)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const workers = `-- name: Workers :many
 SELECT w.id, w.started_at, w.expires_at, w.name, w.offers FROM sagagen_schema.workers w ORDER BY w.started_at
 `
