@@ -281,13 +281,12 @@ func (s *Session) takeMail(ctx context.Context, latest int) error {
 		if err != nil {
 			return err
 		}
+		// Later mail may answer what another worker has done since, if this one has lost the run.
+		letters = slices.DeleteFunc(slices.Clone(letters), func(l journal.Letter) bool { return l.Seq > latest })
 		if mail, err = s.env.Open(letters); err != nil {
 			return err
 		}
 		s.seen = latest
-		for _, e := range mail {
-			s.seen = max(s.seen, e.Seq)
-		}
 	}
 	checked := r.now
 	r.now = max(r.now, s.env.Journal.Now())

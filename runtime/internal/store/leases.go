@@ -104,8 +104,9 @@ func (s *Store) load(ctx context.Context, sh *shard, rows []db.ClaimRunsRow, cla
 		claims[h.N].Rows = append(claims[h.N].Rows, h.Data)
 	}
 	for _, l := range letters {
-		c := &claims[l.N]
-		c.Letters, c.Mail = append(c.Letters, letter(l)), max(c.Mail, int(l.Seq))
+		if c := &claims[l.N]; int(l.Seq) <= c.Mail { // Later mail is seen by a write, which also checks the lease.
+			c.Letters = append(c.Letters, letter(l))
+		}
 	}
 	return nil
 }
