@@ -13,8 +13,8 @@ import (
 	"unicode/utf8"
 )
 
-// MaxName is the length, in bytes, of the longest stored name.
-const MaxName = 200
+// maxName is the length, in bytes, of the longest stored name.
+const maxName = 200
 
 // form is the grammar of one kind of directive.
 type form struct {
@@ -41,8 +41,8 @@ var forms = []form{
 	{kind: Probe, target: "step", options: slices.Concat(retryOptions, nameOptions)},
 	{kind: Signal, target: "workflow", many: true, options: slices.Concat(signalOptions, nameOptions)},
 	{kind: State, target: "workflow", options: nameOptions},
-	{kind: Rejection, options: nameOptions},
-	{kind: Error, options: nameOptions},
+	{kind: Rejection, options: errorOptions},
+	{kind: Error, options: errorOptions},
 	{kind: Queue, target: "workflow", many: true, optional: true, options: queueOptions},
 	{kind: Schedule, options: scheduleOptions},
 	{kind: Event, options: nameOptions},
@@ -53,6 +53,11 @@ var forms = []form{
 
 var nameOptions = []option{
 	{key: "name", example: "book-trip", value: func(d *Directive, s string) error { return storedName(&d.Name, s) }},
+	asOption,
+}
+
+var errorOptions = []option{
+	{key: "name", example: "sold-out", value: func(d *Directive, s string) error { return errorName(&d.Name, s) }},
 	asOption,
 }
 
@@ -233,13 +238,21 @@ func storedName(dst *string, s string) error {
 	return nil
 }
 
+// errorName refuses a dot, by which a history tells that an error is another package's.
+func errorName(dst *string, s string) error {
+	if strings.Contains(s, ".") {
+		return errors.New("has a dot, which in an error's stored name ends an import path")
+	}
+	return storedName(dst, s)
+}
+
 // CheckName says why s cannot be a stored name, in words that can follow it in a sentence.
 func CheckName(s string) error {
 	switch {
 	case s == "":
 		return errors.New("is empty")
-	case len(s) > MaxName:
-		return fmt.Errorf("is longer than %d bytes", MaxName)
+	case len(s) > maxName:
+		return fmt.Errorf("is longer than %d bytes", maxName)
 	case strings.TrimSpace(s) != s:
 		return errors.New("begins or ends with a space")
 	}

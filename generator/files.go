@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/sagagen/sagagen/generator/internal/contract"
 	"github.com/sagagen/sagagen/generator/internal/diag"
 	"github.com/sagagen/sagagen/generator/internal/emit"
 	"github.com/sagagen/sagagen/generator/internal/load"
@@ -112,7 +113,7 @@ func refuseHandwritten(path string, report *diag.List) error {
 		return err
 	}
 	if file, err := parser.ParseFile(token.NewFileSet(), path, source, load.ParseMode); err == nil && len(file.Decls) > 0 {
-		report.AddAt(startOf(path), load.GeneratedFile+" was not written by sagagen, which would replace it", "rename the file, or delete it")
+		report.AddAt(startOf(path), contract.GeneratedFile+" was not written by sagagen, which would replace it", "rename the file, or delete it")
 	}
 	return nil
 }

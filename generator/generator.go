@@ -1,14 +1,21 @@
 // Package generator turns annotated packages into generated files and
 // diagnostics. Generating changes nothing on disk; [Result.Write] does.
 // It never imports the runtime.
+//
+// The stages are under internal, and run in this order: load parses the
+// packages; model turns directives into workflows and steps; check analyses
+// their bodies and stored types; determinism refuses code that cannot be
+// replayed; lock compares what flow finds with saga.lock; emit renders saga_gen.go.
 package generator
 
 import (
 	"context"
+	"errors"
 	"go/token"
 	"path/filepath"
 
 	"github.com/sagagen/sagagen/generator/internal/check"
+	"github.com/sagagen/sagagen/generator/internal/contract"
 	"github.com/sagagen/sagagen/generator/internal/diag"
 	"github.com/sagagen/sagagen/generator/internal/emit"
 	"github.com/sagagen/sagagen/generator/internal/load"
@@ -40,13 +47,9 @@ func Generate(ctx context.Context, opts Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := p.determinism(ctx); err != nil {
+	// Each stage runs even when an earlier one has reported problems, so that one run shows them all.
+	if err := errors.Join(p.determinism(ctx), p.lock(), p.emit()); err != nil {
 		return nil, err
-	}
-	for _, stage := range stages {
-		if err := stage(p); err != nil {
-			return nil, err
-		}
 	}
 	if len(p.report.Items) > 0 {
 		return &Result{Diagnostics: p.report.Sorted()}, nil
@@ -63,13 +66,6 @@ type pipeline struct {
 	packages []*model.Package
 	report   *diag.List
 	files    []File
-}
-
-// stages run in order, each even when an earlier one has reported problems, so
-// that one run shows them all.
-var stages = []func(*pipeline) error{
-	(*pipeline).lock,
-	(*pipeline).emit,
 }
 
 // analyse loads the packages and builds their complete models.
@@ -101,7 +97,7 @@ func (p *pipeline) emit() error {
 		if !pkg.Target {
 			continue
 		}
-		file := File{Path: filepath.Join(pkg.Dir, load.GeneratedFile)}
+		file := File{Path: filepath.Join(pkg.Dir, contract.GeneratedFile)}
 		if err := refuseHandwritten(file.Path, p.report); err != nil {
 			return err
 		}

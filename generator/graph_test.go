@@ -21,19 +21,24 @@ func TestGoldenLockMatches(t *testing.T) {
 	compare(t, result.Files[i].Path, string(result.Files[i].Content))
 }
 
-func draw(t *testing.T, format generator.Format, golden string) []byte {
+func draw(t *testing.T, opts generator.Options, format generator.Format, golden string) []byte {
 	t.Helper()
-	drawing, diagnostics, err := generator.Graph(t.Context(), outlineCase, "", format)
+	drawing, diagnostics, err := generator.Graph(t.Context(), opts, "", format)
 	if err != nil || len(diagnostics) > 0 {
 		t.Fatal(err, diagnostics)
 	}
-	compare(t, filepath.Join(outlineCase.Dir, golden), string(drawing))
+	compare(t, filepath.Join(opts.Dir, golden), string(drawing))
 	return drawing
 }
 
 func TestGoldenMermaidMatches(t *testing.T) {
 	t.Parallel()
-	draw(t, generator.Mermaid, "graph.mmd")
+	draw(t, outlineCase, generator.Mermaid, "graph.mmd")
+}
+
+func TestBranchOnOneErrorIsLabelledWithIt(t *testing.T) {
+	t.Parallel()
+	draw(t, generator.Options{Dir: filepath.Join(goldenDir, "graph_labels")}, generator.Mermaid, "graph.mmd")
 }
 
 func TestGoldenSVGMatchesAndKeepsCodeAsText(t *testing.T) {
@@ -41,7 +46,7 @@ func TestGoldenSVGMatchesAndKeepsCodeAsText(t *testing.T) {
 	var svg struct {
 		Texts []string `xml:"text"`
 	}
-	if err := xml.Unmarshal(draw(t, generator.SVG, "graph.svg"), &svg); err != nil {
+	if err := xml.Unmarshal(draw(t, outlineCase, generator.SVG, "graph.svg"), &svg); err != nil {
 		t.Fatal(err)
 	}
 	if want := "o.Note != `<b>\"&`"; !slices.Contains(svg.Texts, want) {

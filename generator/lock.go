@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/sagagen/sagagen/generator/internal/load"
+	"github.com/sagagen/sagagen/generator/internal/contract"
 	"github.com/sagagen/sagagen/generator/internal/lock"
 )
 
@@ -17,7 +17,7 @@ func (p *pipeline) lock() error {
 		if !pkg.Target {
 			continue
 		}
-		file := File{Path: filepath.Join(pkg.Dir, load.LockFile)}
+		file := File{Path: filepath.Join(pkg.Dir, contract.LockFile)}
 		var old *lock.Lock
 		if text, err := os.ReadFile(file.Path); err == nil {
 			var damage *lock.Damage

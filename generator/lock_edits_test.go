@@ -12,6 +12,8 @@ const (
 	refund   = "--\n//saga:workflow\n// undoes\nfunc Refund(saga.Context) error { return nil }"
 	table    = "for _, f := range steps { try[f(ctx)]! }\n--\n"
 	attempts = "--\nfunc retry(f func() error) (err error) { for range 3 { if err = f(); err == nil { break } }; return err }"
+	optional = "--\ntype Opt[T any] struct{ v T }\nfunc (Opt[T]) MarshalJSON() ([]byte, error) { return nil, nil }\nfunc (*Opt[T]) UnmarshalJSON([]byte) error { return nil }\n" +
+		"type Seat struct{ Row int32 }\n//saga:signal W\ntype Choice struct{ Seat Opt[map[string]Seat] }"
 	carriers = "--\ntype carrier interface{ send(saga.Context) error }\ntype road struct{}\ntype air struct{}\n" +
 		"func (road) send(ctx saga.Context) error { return AStep(ctx) }\nfunc (*air) send(ctx saga.Context) error { return BStep(ctx) }\n" +
 		"func ship(ctx saga.Context, c carrier) error { return c.send(ctx) }"
@@ -93,6 +95,8 @@ func eval(r *rule, f func(int) int) int {
 	{name: "keep futures in a slice", before: twoGos + getA + getB, after: twoGos + "for _, f := range []*saga.Future[int]{a, b} { if _, err := f.Get(ctx); err != nil { return err } }"},
 	{name: "change retry options", before: book, replace: []string{"timeout=1s", "timeout=1h attempts=3 idempotent"}},
 	{name: "add and reorder fields", before: book, replace: []string{"{ City string }", "{ Via []Leg; City string }", "{ Days int }", "{ Days, Hours int }"}},
+	{name: "add to what a generic marshaler holds", before: "A!" + optional, replace: []string{"Row int32", "Row, Deck int64", "Opt[", "Maybe["}},
+	{name: "move a deferred call's argument into a variable", before: "defer fmt.Println(saga.Now(ctx)); A!", after: "began := saga.Now(ctx); defer fmt.Println(began); A!"},
 	{name: "rename a type", before: book, replace: []string{"Ticket", "Pass"}},
 	{name: "rename a field but not its key", before: book, replace: []string{"City string", "Town string `json:\"City\"`"}},
 	{name: "embed a field", before: book, replace: []string{"{ City string }", "{ place }\ntype place struct{ City string }"}},
@@ -107,6 +111,7 @@ func eval(r *rule, f func(int) int) int {
 	{name: "test later what only a guard sets", before: "A!; B!", after: "version=2 var f *saga.Future[int]; asked := false\nif saga.Since(ctx, 2) { f = saga.Go(ctx, func(ctx saga.Context) (int, error) { return 0, CStep(ctx) }); asked = in.X }\nA!; if asked { D! }; B!; if f != nil { try[f.Cancel(ctx)]! }"},
 	{name: "a guard and a call in one variable", before: "A!; B!", after: "version=2 extra := saga.Since(ctx, 2) && slices.Contains(in.Legs, Leg{}); A!; if extra { C! }; B!"},
 	{name: "add a branch under Since", before: twoGos + getA + getB, after: "version=2 if saga.Since(ctx, 2) { c := saga.Go(ctx, func(ctx saga.Context) (int, error) { return 0, CStep(ctx) }); try[c.Cancel(ctx)]! }\n" + twoGos + getA + getB},
+	{name: "a guard in a variable that branches read", before: "for range in.Legs { f := saga.Go(ctx, func(ctx saga.Context) (int, error) { return 0, AStep(ctx) }); try[f.Cancel(ctx)]! }", after: "version=2 for range in.Legs { var v2 bool; v2 = saga.Since(ctx, 2); f := saga.Go(ctx, func(ctx saga.Context) (int, error) { if v2 { return 0, BStep(ctx) }; return 0, AStep(ctx) }); try[f.Cancel(ctx)]! }"},
 	{name: "keep Patched's answer", before: "version=2 if saga.Patched(ctx, 2) { A! }; B!; if saga.Patched(ctx, 2) { C! }", after: "version=2 if saga.Patched(ctx, 2) { A!; B!; C! } else { B! }"},
 	{name: "raise oldest and delete the old branch", before: "version=2 if saga.Patched(ctx, 2) { A! } else {" + book + "}", after: "version=2 oldest=2 A!", replace: []string{"seats int", "seats string"}},
 	{name: "drop every locked version", before: "A!", after: "version=2 oldest=2 B!", replace: []string{"int32", "string"}},
@@ -141,6 +146,16 @@ var breakingEdits = []edit{
 	{name: "edit a method behind an embedded interface", before: "try[ship(ctx, struct{ carrier }{road{}})]!; try[ship(ctx, via{road{}})]!" + carriers + "\ntype via struct{ carrier }", replace: []string{"AStep", "CStep"}, breaks: "step C takes the place of step A"},
 	{name: "edit a step that is short-circuited", before: "bad := in.X && AStep(ctx) != nil; B!; if bad { return ErrNo }", replace: []string{"in.X && ", ""}, breaks: "step B is removed at the start"},
 	{name: "edit a step behind a flag that a stored closure sets", before: "var h hooks; seen := false; h.set(func() { seen = true }); h.f(); if seen { A! }--\ntype hooks struct{ f func() }\nfunc (h *hooks) set(f func()) { h.f = f }", replace: []string{"AStep", "BStep"}, breaks: "step B takes the place of step A"},
+	{name: "edit a step behind a list of errors", before: "var errs problems; if in.X { errs = append(errs, \"x\") }; if errs != nil { return errs }; A!--\ntype problems []string\nfunc (problems) Error() string { return \"\" }", replace: []string{"AStep", "BStep"}, breaks: "step B takes the place of step A"},
+	{name: "move a deferred call that reads the time", before: "defer fmt.Println(saga.Now(ctx)); A!", after: "try[func() error { defer func() { fmt.Println(saga.Now(ctx)) }(); return AStep(ctx) }()]!", breaks: "step A is moved to the place of saga.Now"},
+	{name: "edit what makes a deferred function", before: "defer hold(ctx)(); B!--\nfunc hold(ctx saga.Context) func() { _ = AStep(ctx); return func() { _ = CStep(ctx) } }", after: "defer func() { _ = AStep(ctx); _ = CStep(ctx) }(); B!", breaks: "step B is moved to the place of step A"},
+	{name: "defer a step in a loop", before: "defer func() { _ = BStep(ctx) }(); A!", after: "for { defer func() { _ = BStep(ctx) }(); if in.X { break } }; A!", breaks: "step B is added after step B"},
+	{name: "edit a step behind a flag that a deferred call sets", before: "if h() { A! }--\nfunc h() (ok bool) { defer raise(&ok); return false }\nfunc raise(b *bool) { *b = true }", replace: []string{"AStep", "BStep"}, breaks: "step B takes the place of step A"},
+	{name: "call the runtime as generated code does", before: "A!", after: "A!; if _, err := bind.Call[int](ctx, SagaPackage, \"Z\"); err != nil { return err }", replace: []string{`"errors"`, `"errors"; "github.com/sagagen/sagagen/runtime/bind"`}, breaks: "a call of an unknown function is added"},
+	{name: "retype what a generic marshaler holds", before: "A!" + optional, replace: []string{"Row int32", "Row string"}, breaks: "Seat.Row changes from int32 to string"},
+	{name: "give a generic marshaler another argument", before: "A!" + optional, replace: []string{"map[string]Seat", "int"}, breaks: "Choice.Seat changes"},
+	{name: "edit a step behind a library's Error method", before: "try[csv.NewWriter(nil).Error()]!; A!", replace: []string{"AStep", "BStep"}, breaks: "step B takes the place of step A"},
+	{name: "edit a branch's step behind a flag that is set after it starts", before: "stop := false\nf := saga.Go(ctx, func(ctx saga.Context) (int, error) { for !stop { if err := AStep(ctx); err != nil { return 0, err } }; return 0, BStep(ctx) })\nD!; stop = true; _, err = f.Get(ctx); return err", replace: []string{"BStep", "CStep"}, breaks: "step C takes the place of step B"},
 	{name: "add a sleep", before: "A!", after: "try[saga.Sleep(ctx, 1)]!; A!", breaks: "saga.Sleep is added at the start"},
 	{name: "read the time", before: "A!", after: "saga.Logger(ctx).Info(fmt.Sprint(saga.Now(ctx))); A!", breaks: "saga.Now is added"},
 	{name: "remove a wait", before: await + "; A!", after: "A!", breaks: "the wait for OK is removed"},

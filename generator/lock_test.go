@@ -25,6 +25,7 @@ const prelude = `package p
 
 import (
 	"context"
+	"encoding/csv"
 	"errors"
 	"fmt"
 	"slices"
@@ -34,7 +35,7 @@ import (
 	"github.com/sagagen/sagagen/runtime/saga"
 )
 
-var _, _, _, _ = fmt.Sprint, slices.Contains[[]int], time.Hour, shared.Twice
+var _, _, _, _, _ = csv.NewWriter, fmt.Sprint, slices.Contains[[]int], time.Hour, shared.Twice
 
 type In struct {
 	X, Y bool

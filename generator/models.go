@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/tools/go/ast/astutil"
 
+	"github.com/sagagen/sagagen/generator/internal/contract"
 	"github.com/sagagen/sagagen/generator/internal/diag"
 	"github.com/sagagen/sagagen/generator/internal/emit"
 	"github.com/sagagen/sagagen/generator/internal/load"
@@ -76,7 +77,7 @@ func draft(prog *load.Program, p *load.Package, marks []model.Mark) (*ast.File, 
 	if err != nil {
 		return nil, err
 	}
-	file, err := parser.ParseFile(p.Fset, filepath.Join(p.Dir, load.GeneratedFile), source, load.ParseMode)
+	file, err := parser.ParseFile(p.Fset, filepath.Join(p.Dir, contract.GeneratedFile), source, load.ParseMode)
 	if err != nil {
 		return nil, fmt.Errorf("the code generated for %s does not parse: %w", p.Path, err)
 	}
@@ -94,7 +95,7 @@ func reportTypeErrors(p *model.Package, errs []types.Error, withheld map[string]
 			generated = append(generated, e)
 		case withheld[identifierAt(p.Package, e.Pos)]:
 		case explained && strings.Contains(e.Msg, "already declared"): // a clash with a generated name
-		case len(report.Items) > 0 && strings.Contains(e.Msg, model.RegisterName): // it lacks the receivers of what was refused
+		case len(report.Items) > 0 && strings.Contains(e.Msg, contract.RegisterName): // it lacks the receivers of what was refused
 		case strings.HasPrefix(e.Msg, "could not import"):
 			report.Add(e.Pos, e.Msg, "make the import build; go mod tidy adds a missing module")
 		default:

@@ -13,7 +13,8 @@ import (
 
 	"golang.org/x/tools/go/types/typeutil"
 
-	"github.com/sagagen/sagagen/generator/internal/load"
+	"github.com/sagagen/sagagen/generator/internal/contract"
+	"github.com/sagagen/sagagen/generator/internal/gotypes"
 	"github.com/sagagen/sagagen/generator/internal/model"
 )
 
@@ -77,7 +78,7 @@ func (t *tracer) origins(e ast.Expr) []ast.Expr {
 	t.visiting[e] = true
 	defer delete(t.visiting, e)
 
-	switch object := named(t.info, e); {
+	switch object := gotypes.ObjectOf(t.info, e); {
 	case isSentinel(object):
 		if t.unclassifiedSentinel(object) {
 			return []ast.Expr{e}
@@ -113,11 +114,11 @@ func (t *tracer) variable(v *types.Var, at token.Pos) []ast.Expr {
 
 func (t *tracer) call(call *ast.CallExpr) []ast.Expr {
 	switch callee := typeutil.Callee(t.info, call); {
-	case model.Is(callee, "errors", "New"):
+	case gotypes.Is(callee, "errors", "New"):
 		return []ast.Expr{call}
-	case model.Is(callee, "errors", "Join"):
+	case gotypes.Is(callee, "errors", "Join"):
 		return t.wrapping(call, call.Args)
-	case model.Is(callee, "fmt", "Errorf") && len(call.Args) > 0:
+	case gotypes.Is(callee, "fmt", "Errorf") && len(call.Args) > 0:
 		return t.wrapping(call, t.wrappedByErrorf(call))
 	case t.info.Types[call.Fun].IsType() && len(call.Args) == 1:
 		if types.IsInterface(t.info.TypeOf(call)) {
@@ -154,7 +155,7 @@ func (t *tracer) errorsAmong(list []ast.Expr) []ast.Expr {
 		if pair, ok := e.(*ast.KeyValueExpr); ok {
 			e = pair.Value
 		}
-		if model.IsError(t.info.TypeOf(e)) {
+		if gotypes.IsError(t.info.TypeOf(e)) {
 			errs = append(errs, e)
 		}
 	}
@@ -162,7 +163,7 @@ func (t *tracer) errorsAmong(list []ast.Expr) []ast.Expr {
 }
 
 func isClassifier(callee types.Object) bool {
-	return model.Is(callee, load.SagaPath, "Reject", "Retry", "RetryAfter", "Unknown")
+	return gotypes.Is(callee, contract.SagaPath, "Reject", "Retry", "RetryAfter", "Unknown")
 }
 
 // wrapping judges an error made around others. One classified or foreign cause is enough.
@@ -263,11 +264,11 @@ func (t *tracer) classifiesOnExit(body *ast.BlockStmt, result *types.Var) bool {
 		for n := range ast.Preorder(deferred) {
 			switch n := n.(type) {
 			case *ast.UnaryExpr:
-				if n.Op == token.AND && named(t.info, n.X) == result {
+				if n.Op == token.AND && gotypes.ObjectOf(t.info, n.X) == result {
 					return true
 				}
 			case *ast.CallExpr:
-				if isClassifier(typeutil.Callee(t.info, n)) && len(n.Args) > 0 && named(t.info, n.Args[0]) == result {
+				if isClassifier(typeutil.Callee(t.info, n)) && len(n.Args) > 0 && gotypes.ObjectOf(t.info, n.Args[0]) == result {
 					return true
 				}
 			}

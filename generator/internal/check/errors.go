@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sagagen/sagagen/generator/internal/load"
+	"github.com/sagagen/sagagen/generator/internal/contract"
+	"github.com/sagagen/sagagen/generator/internal/diag"
+	"github.com/sagagen/sagagen/generator/internal/gotypes"
 	"github.com/sagagen/sagagen/generator/internal/model"
 )
 
@@ -19,20 +21,15 @@ func identity(e *model.Error) any {
 	return e.Object
 }
 
-func typeKey(t types.Type) string { return types.TypeString(types.Unalias(model.Deref(t)), nil) }
+func typeKey(t types.Type) string { return types.TypeString(types.Unalias(gotypes.Deref(t)), nil) }
 
-// declare notes the errors that have a directive in pkg or in what it imports.
-func (p *pass) declare(pkg *model.Package, seen map[*model.Package]bool) {
-	if seen[pkg] {
-		return
-	}
-	seen[pkg] = true
-	for _, dep := range pkg.Deps {
-		p.declare(dep, seen)
-	}
-	for _, e := range pkg.Errors {
-		if known := p.declared[identity(e)]; known == nil || !known.Rejection {
-			p.declared[identity(e)] = e
+// declare notes the errors that have a directive in the package or in what it imports.
+func (p *pass) declare() {
+	for _, pkg := range p.pkg.Closure() {
+		for _, e := range pkg.Errors {
+			if known := p.declared[identity(e)]; known == nil || !known.Rejection {
+				p.declared[identity(e)] = e
+			}
 		}
 	}
 }
@@ -50,15 +47,26 @@ func (p *pass) keepErrors(w *model.Workflow, uses []errorUse) {
 		case types.IsInterface(use.typ):
 			interfaces = append(interfaces, use)
 			continue
-		case isNamed && model.IsError(types.NewPointer(named)):
+		case isNamed && gotypes.IsError(types.NewPointer(named)):
 			e.Object, e.Type = named.Obj(), named
 			e.Name = strings.TrimPrefix(typeKey(named), named.Obj().Pkg().Path()+".")
 		default:
 			continue
 		}
 		// The runtime keeps the identity of its own errors.
-		if e.Object.Pkg().Path() != load.SagaPath && p.declared[identity(e)] == nil && !use.pkg.Ignored(use.pos) {
-			p.keep(w, e)
+		if e.Object.Pkg().Path() == contract.SagaPath || p.declared[identity(e)] != nil || p.refused[identity(e)] {
+			continue
+		}
+		// A silenced line loses the complaint, but not an error that can be kept.
+		judge := p
+		if use.pkg.Ignored(use.pos) {
+			judge = p.newPass(p.pkg, &diag.List{Fset: p.pkg.Fset})
+		}
+		if judge.keepable(w, e) {
+			p.declared[identity(e)] = e
+			p.pkg.Foreign = append(p.pkg.Foreign, e)
+		} else {
+			judge.refused[identity(e)] = true
 		}
 	}
 	for _, use := range interfaces {
@@ -69,27 +77,24 @@ func (p *pass) keepErrors(w *model.Workflow, uses []errorUse) {
 	}
 }
 
-func (p *pass) keep(w *model.Workflow, e *model.Error) {
+// keepable reports whether generated code can name e and a history can hold it, and complains if not.
+func (p *pass) keepable(w *model.Workflow, e *model.Error) bool {
 	name := p.pkg.ObjectString(e.Object)
 	if !p.nameable(e) {
 		fix := "mark it //saga:error and run sagagen on its package, or export it"
-		if !model.TopLevel(e.Object) {
+		if !gotypes.TopLevel(e.Object) {
 			fix = "declare it at the top level"
 		}
 		p.report.Add(e.Pos, fmt.Sprintf("%v depends on the error %s, which generated code in package %s cannot name", w, name, p.pkg.Name), fix)
-		return
+		return false
 	}
 	if owner := p.packages[e.Object.Pkg()]; owner != nil {
 		if i := slices.IndexFunc(owner.Errors, func(other *model.Error) bool { return other.Name == e.Name }); i >= 0 {
 			p.report.Add(e.Pos, fmt.Sprintf("%v depends on the error %s, but %s is stored under that name", w, name, owner.Errors[i].Object.Name()), "mark it //saga:error with another name=")
-			return
+			return false
 		}
 	}
-	if e.Type != nil {
-		p.stored.checkError(e, w)
-	}
-	p.declared[identity(e)] = e
-	p.pkg.Foreign = append(p.pkg.Foreign, e)
+	return e.Type == nil || p.stored.checkError(e, w)
 }
 
 // satisfiable reports whether an error decoded from a history could implement the interface.
@@ -120,17 +125,7 @@ func (p *pass) dynamicType(object types.Object) types.Type {
 }
 
 // generic reports whether t is or holds a type parameter. Its instances are found where they are made.
-func generic(t types.Type) bool {
-	switch t := types.Unalias(t).(type) {
-	case *types.TypeParam:
-		return true
-	case *types.Named:
-		return slices.ContainsFunc(slices.Collect(t.TypeArgs().Types()), generic)
-	case interface{ Elem() types.Type }:
-		return generic(t.Elem())
-	}
-	return false
-}
+func generic(t types.Type) bool { return len(gotypes.TypeParams(t)) > 0 }
 
 func (p *pass) sortForeign() {
 	slices.SortFunc(p.pkg.Foreign, func(a, b *model.Error) int {

@@ -5,18 +5,19 @@ import (
 	"fmt"
 	"go/token"
 	"go/types"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/sagagen/sagagen/generator/internal/gotypes"
 	"github.com/sagagen/sagagen/generator/internal/model"
 )
 
 // linkImports makes every declared error that the package can meet known to the
 // runtime: through the SagaPackage of its own package, or else by listing it here.
 func (p *pass) linkImports() {
-	p.declare(p.pkg, map[*model.Package]bool{})
-	covered, seen := map[*model.Package]bool{}, map[*model.Package]bool{}
+	covered, seen := map[string]*model.Package{}, map[*model.Package]bool{}
 	var unlinked []func()
 	var visit func(dep *model.Package, via token.Pos)
 	visit = func(dep *model.Package, via token.Pos) {
@@ -26,11 +27,11 @@ func (p *pass) linkImports() {
 		seen[dep] = true
 		if dep.Generates && !dep.Empty() && importable(dep.Types, p.pkg.Path) {
 			p.pkg.Uses = append(p.pkg.Uses, dep)
-			cover(dep, covered)
+			maps.Copy(covered, dep.Closure())
 			return
 		}
 		unlinked = append(unlinked, func() {
-			if !covered[dep] {
+			if covered[dep.Path] == nil {
 				p.listErrorsOf(dep, via)
 			}
 		})
@@ -45,15 +46,6 @@ func (p *pass) linkImports() {
 		list()
 	}
 	slices.SortFunc(p.pkg.Uses, func(a, b *model.Package) int { return cmp.Compare(a.Path, b.Path) })
-}
-
-func cover(p *model.Package, covered map[*model.Package]bool) {
-	if !covered[p] {
-		covered[p] = true
-		for _, dep := range p.Deps {
-			cover(dep, covered)
-		}
-	}
 }
 
 func (p *pass) listErrorsOf(dep *model.Package, via token.Pos) {
@@ -87,7 +79,7 @@ func (p *pass) importPos(dep *model.Package) token.Pos {
 // ungenerated refuses a package whose generated names are used here when nothing will write them.
 func (p *pass) ungenerated() {
 	for _, object := range p.pkg.Info.Uses {
-		if dep := p.packages[object.Pkg()]; dep != nil && !dep.Generates && dep.Names[object.Name()] && model.TopLevel(object) {
+		if dep := p.packages[object.Pkg()]; dep != nil && !dep.Generates && dep.Names[object.Name()] && gotypes.TopLevel(object) {
 			p.report.Add(p.importPos(dep), "package "+dep.Path+" has not been generated, and this package uses its generated names",
 				"add //go:generate go tool sagagen to it, or run sagagen on both packages")
 		}
@@ -113,7 +105,7 @@ func (p *pass) nameable(e *model.Error) bool {
 
 func (p *pass) visible(object types.Object) bool {
 	return object.Pkg() == nil ||
-		model.TopLevel(object) && (object.Pkg() == p.pkg.Types || object.Exported() && importable(object.Pkg(), p.pkg.Path))
+		gotypes.TopLevel(object) && (object.Pkg() == p.pkg.Types || object.Exported() && importable(object.Pkg(), p.pkg.Path))
 }
 
 func (p *pass) nameableType(t types.Type) bool {

@@ -6,6 +6,8 @@ import (
 	"go/types"
 
 	"golang.org/x/tools/go/cfg"
+
+	"github.com/sagagen/sagagen/generator/internal/gotypes"
 )
 
 // locals tells which values a function's variables may hold at a given point.
@@ -20,7 +22,9 @@ type locals struct {
 // Assignments in function literals are left out: when they run is not known.
 func (l *locals) values(v *types.Var, at token.Pos) []ast.Expr {
 	if l.graph == nil {
-		l.graph = cfg.New(l.body, func(call *ast.CallExpr) bool { return named(l.info, call.Fun) != types.Universe.Lookup("panic") })
+		l.graph = cfg.New(l.body, func(call *ast.CallExpr) bool {
+			return gotypes.ObjectOf(l.info, call.Fun) != types.Universe.Lookup("panic")
+		})
 		l.before = map[*cfg.Block][]*cfg.Block{}
 		for _, block := range l.graph.Blocks {
 			for _, next := range block.Succs {
@@ -49,7 +53,7 @@ func (l *locals) values(v *types.Var, at token.Pos) []ast.Expr {
 	}
 	for _, block := range l.graph.Blocks {
 		for i, node := range block.Nodes {
-			if node.Pos() <= at && at < node.End() {
+			if gotypes.Within(at, node) {
 				search(block, i)
 				return values
 			}
@@ -64,7 +68,7 @@ func (l *locals) provesNil(from, to *cfg.Block, v *types.Var) bool {
 		return false
 	}
 	test, ok := from.Nodes[len(from.Nodes)-1].(*ast.BinaryExpr)
-	if !ok || named(l.info, test.X) != v || !l.info.Types[test.Y].IsNil() {
+	if !ok || gotypes.ObjectOf(l.info, test.X) != v || !l.info.Types[test.Y].IsNil() {
 		return false
 	}
 	return test.Op == token.EQL && to == from.Succs[0] || test.Op == token.NEQ && to == from.Succs[1]
@@ -72,18 +76,9 @@ func (l *locals) provesNil(from, to *cfg.Block, v *types.Var) bool {
 
 // assigned reports whether node assigns v, with the value unless it is one of a call's several.
 func (l *locals) assigned(node ast.Node, v *types.Var) (value ast.Expr, assigns bool) {
-	var targets, values []ast.Expr
-	switch node := node.(type) {
-	case *ast.AssignStmt:
-		targets, values = node.Lhs, node.Rhs
-	case *ast.ValueSpec:
-		for _, name := range node.Names {
-			targets = append(targets, name)
-		}
-		values = node.Values
-	}
+	targets, values := gotypes.Assignment(node)
 	for i, target := range targets {
-		if named(l.info, target) == v {
+		if gotypes.ObjectOf(l.info, target) == v {
 			if len(values) == len(targets) {
 				return values[i], true
 			}

@@ -6,12 +6,15 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/sagagen/sagagen/generator/internal/gotypes"
 	"github.com/sagagen/sagagen/generator/internal/model"
 )
 
 // workflow finds all the code that w can reach, and what that code needs.
 func (p *pass) workflow(w *model.Workflow) {
 	var uses []errorUse
+	var records []typeUse
+	instances := map[*types.TypeParam][]typeUse{}
 	for _, object := range p.reach(w.Object) {
 		switch wrapper := p.wrapper(object); {
 		case wrapper.Step != nil:
@@ -21,11 +24,22 @@ func (p *pass) workflow(w *model.Workflow) {
 			}
 		case wrapper.Child != nil:
 			w.Children = append(w.Children, wrapper.Child)
+		case isDetached(object):
+			p.detaches[w] = true
 		}
 		s := p.summary(object)
 		uses = append(uses, s.errors...)
-		for _, r := range s.records {
-			p.stored.check(r.pos, r.typ, "saga.Record")
+		records = append(records, s.records...)
+		for param, args := range s.instances {
+			instances[param] = append(instances[param], args...)
+		}
+	}
+	// A generic helper records whatever its callers give it.
+	for ; len(records) > 0; records = records[1:] {
+		p.stored.check(records[0].pos, records[0].typ, "saga.Record")
+		for _, param := range gotypes.TypeParams(records[0].typ) {
+			records = append(records, instances[param]...)
+			delete(instances, param)
 		}
 	}
 	slices.SortFunc(w.Steps, func(a, b *model.Step) int { return compareDecls(&a.Decl, &b.Decl) })

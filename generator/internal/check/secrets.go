@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/tools/go/types/typeutil"
+
+	"github.com/sagagen/sagagen/generator/internal/gotypes"
 )
 
 // secretTags refuses a saga tag that would not keep its field from being shown.
@@ -44,7 +46,7 @@ func (s *secretTags) walk(t types.Type, e exposure, encoder types.Type) {
 	if s.seen[e].Set(t, true) != nil {
 		return
 	}
-	if _, pointer := t.Underlying().(*types.Pointer); !pointer && e == tagged && (method(t, "MarshalJSON").found || method(t, "MarshalText").found) {
+	if _, pointer := t.Underlying().(*types.Pointer); !pointer && e == tagged && gotypes.Marshals(t) {
 		e, encoder = marshaled, t
 	}
 	switch u := t.Underlying().(type) {

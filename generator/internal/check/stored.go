@@ -4,13 +4,11 @@ import (
 	"fmt"
 	"go/token"
 	"go/types"
-	"reflect"
-	"strings"
-	"unicode"
 
 	"golang.org/x/tools/go/types/typeutil"
 
-	"github.com/sagagen/sagagen/generator/internal/load"
+	"github.com/sagagen/sagagen/generator/internal/contract"
+	"github.com/sagagen/sagagen/generator/internal/gotypes"
 	"github.com/sagagen/sagagen/generator/internal/model"
 )
 
@@ -93,7 +91,7 @@ func (s *storedTypes) direct(pos token.Pos, t types.Type, owner string) {
 
 // messageLike returns the struct of a protobuf message, if t is that struct or a pointer to it.
 func messageLike(t types.Type) types.Type {
-	if t = types.Unalias(model.Deref(t)); model.IsMessage(types.NewPointer(t)) {
+	if t = types.Unalias(gotypes.Deref(t)); model.IsMessage(types.NewPointer(t)) {
 		return t
 	}
 	return nil
@@ -101,24 +99,21 @@ func messageLike(t types.Type) types.Type {
 
 func (s *storedTypes) check(pos token.Pos, t types.Type, owner string) {
 	s.secrets.walk(t, tagged, nil)
-	s.value(t, place{owner: owner, path: s.pkg.TypeString(model.Deref(t)), pos: pos})
+	s.value(t, place{owner: owner, path: s.pkg.TypeString(gotypes.Deref(t)), pos: pos})
 }
 
-// checkError checks an error type that workflow code depends on at pos.
-func (s *storedTypes) checkError(e *model.Error, w *model.Workflow) {
+// checkError reports whether an error type that workflow code depends on can be stored.
+func (s *storedTypes) checkError(e *model.Error, w *model.Workflow) bool {
 	at := place{owner: w.String(), path: s.pkg.TypeString(e.Type), pos: e.Pos}
 	if !s.editable(e.Object) {
 		at.remedy = "look at this error in the step, and return a //saga:error or //saga:rejection of your own"
 	}
 	s.secrets.walk(e.Type, tagged, nil)
-	s.value(e.Type, at)
+	return s.value(e.Type, at)
 }
 
 // refuse reports one fault for each place that the user can edit, and returns false.
 func (s *storedTypes) refuse(at place, why, fix string) bool {
-	if s.reported == nil {
-		s.reported = map[token.Pos]bool{}
-	}
 	if !s.reported[at.pos] {
 		s.reported[at.pos] = true
 		switch {
@@ -160,11 +155,11 @@ func (s *storedTypes) value(t types.Type, at place) bool {
 
 func (s *storedTypes) unseen(t types.Type, at place) bool {
 	switch {
-	case model.IsNamed(t, "context", "Context") || model.IsNamed(t, load.SagaPath, "Context"):
+	case gotypes.IsNamed(t, "context", "Context") || gotypes.IsNamed(t, contract.SagaPath, "Context"):
 		return s.refuse(at, "is a context", "take the context only as the first parameter")
 	case model.TxOf(t) != model.NoTx:
 		return s.refuse(at, "is a transaction", "only a step or a compensation takes one, right after its context")
-	case model.IsError(t) && types.IsInterface(t):
+	case gotypes.IsError(t) && types.IsInterface(t):
 		return s.refuse(at, "is an error value, whose type would be lost", "store its text or a code")
 	case types.IsInterface(t):
 		return s.refuse(at, "is an interface, so its value would come back as another type", "use a concrete type or json.RawMessage")
@@ -195,7 +190,7 @@ func (s *storedTypes) unseen(t types.Type, at place) bool {
 		return s.value(u.Elem(), at.in("[i]"))
 	case *types.Map:
 		if !isKey(u.Key()) {
-			return s.refuse(at, "has keys of type "+s.pkg.TypeString(u.Key())+", which JSON cannot hold", "use keys that are strings or integers, or have MarshalText and UnmarshalText")
+			return s.refuse(at, "has keys of type "+s.pkg.TypeString(u.Key())+", which JSON cannot hold", "use keys that are plain strings or integers, or have both MarshalText and UnmarshalText")
 		}
 		at.unaddressable = true
 		return s.value(u.Elem(), at.in("[key]"))
@@ -209,12 +204,17 @@ func (s *storedTypes) refuseMessage(t types.Type, at place) bool {
 	return s.refuse(at, "is a protobuf message, which encoding/json does not keep", fmt.Sprintf("use sagaproto.Message[*%s]", s.pkg.TypeString(messageLike(t))))
 }
 
+// isKey reports whether encoding/json reads a map's key back as it wrote it.
 func isKey(t types.Type) bool {
-	if basic, ok := t.Underlying().(*types.Basic); ok && (basic.Info()&(types.IsString|types.IsInteger) != 0 || basic.Kind() == types.Invalid) {
+	marshal := gotypes.CodecOf(t, "MarshalText")
+	writes, reads := marshal.Found && !marshal.NeedsAddress, gotypes.CodecOf(t, "UnmarshalText").Found
+	switch basic, ok := t.Underlying().(*types.Basic); {
+	case generic(t), ok && (basic.Info()&types.IsString != 0 || basic.Kind() == types.Invalid):
 		return true
+	case ok && basic.Info()&types.IsInteger != 0:
+		return writes == reads
 	}
-	marshal := method(t, "MarshalText")
-	return generic(t) || marshal.found && !marshal.needsAddress && method(t, "UnmarshalText").found && model.Deref(t) == t && !types.IsInterface(t)
+	return writes && reads && !gotypes.IsPointer(t) && !types.IsInterface(t)
 }
 
 // fields checks a struct, and those embedded in it. names holds the path of the field that has each JSON name.
@@ -231,7 +231,8 @@ func (s *storedTypes) fields(t *types.Struct, parent place, names map[string]str
 		if s.editable(field) {
 			at.pos, at.field = field.Pos(), true
 		}
-		ok = s.field(field, jsonName(t.Tag(i)), at, names, embedding) && ok
+		name, _, _ := gotypes.JSONTag(t.Tag(i))
+		ok = s.field(field, name, at, names, embedding) && ok
 		if !ok && !s.editable(field) {
 			break
 		}
@@ -240,12 +241,12 @@ func (s *storedTypes) fields(t *types.Struct, parent place, names map[string]str
 }
 
 func (s *storedTypes) field(field *types.Var, name string, at place, names map[string]string, embedding map[*types.Struct]bool) bool {
-	inner, isStruct := model.Deref(field.Type()).Underlying().(*types.Struct)
-	pointer := model.Deref(field.Type()) != field.Type()
+	inner, isStruct := gotypes.Deref(field.Type()).Underlying().(*types.Struct)
+	pointer := gotypes.IsPointer(field.Type())
 	switch embedded := field.Embedded() && isStruct; {
 	case embedded && messageLike(field.Type()) != nil:
 		return s.refuseMessage(field.Type(), at)
-	case model.IsNamed(field.Type(), load.ProtobufPrefix+"internal/impl", "MessageState"):
+	case gotypes.IsNamed(field.Type(), contract.ProtobufPrefix+"internal/impl", "MessageState"):
 		return s.refuse(at, "is part of a protobuf message, in a type that lacks the message's methods", "declare the type as an alias of a pointer: type Name = *pb.Message")
 	case !field.Exported() && !s.editable(field) && (!embedded || pointer):
 		return s.refuse(at, "is unexported, so it would be lost", "use a type of your own that holds what you need")
@@ -271,7 +272,8 @@ func (s *storedTypes) field(field *types.Var, name string, at place, names map[s
 // leftOut reports whether a field is meant not to be stored, or has nothing to store.
 func leftOut(t *types.Struct, i int) bool {
 	field := t.Field(i)
-	return reflect.StructTag(t.Tag(i)).Get("json") == "-" || field.Name() == "_" || !field.Exported() && empty(field.Type())
+	_, _, tagged := gotypes.JSONTag(t.Tag(i))
+	return tagged || field.Name() == "_" || !field.Exported() && empty(field.Type())
 }
 
 func empty(t types.Type) bool {
@@ -282,15 +284,4 @@ func empty(t types.Type) bool {
 		return t.Len() == 0
 	}
 	return false
-}
-
-// jsonName returns the name in a json tag, or "" when it has none that encoding/json accepts.
-func jsonName(tag string) string {
-	name, _, _ := strings.Cut(reflect.StructTag(tag).Get("json"), ",")
-	if strings.ContainsFunc(name, func(r rune) bool {
-		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && (r < ' ' || r > '~' || strings.ContainsRune("\"'\\`", r))
-	}) {
-		return ""
-	}
-	return name
 }

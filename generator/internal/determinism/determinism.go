@@ -5,7 +5,7 @@
 // The user's other packages are known by their summaries. The standard library and third-party
 // modules are never read: they are judged by name and signature.
 //
-// The generator and the vet analyzer both call Check, so it imports nothing else of the generator's.
+// The generator and the vet analyzer both call Check, so it imports no other stage.
 package determinism
 
 import (
@@ -20,13 +20,8 @@ import (
 	"strings"
 
 	"golang.org/x/tools/go/ast/inspector"
-)
 
-const (
-	runtimePath   = "github.com/sagagen/sagagen/runtime/"
-	sagaPath      = runtimePath + "saga"
-	bindPath      = runtimePath + "bind"
-	generatedFile = "saga_gen.go"
+	"github.com/sagagen/sagagen/generator/internal/contract"
 )
 
 // Diagnostic is one fault, at a position in the package that was checked.
@@ -40,10 +35,10 @@ type Diagnostic struct {
 // directory that the user edits, or it is a library written for workflows. The runtime's own
 // packages count only if they declare workflows, even where they are local.
 func Follows(pkg *types.Package, local bool) bool {
-	if strings.HasPrefix(pkg.Path(), runtimePath) {
-		return pkg.Scope().Lookup("SagaPackage") != nil
+	if strings.HasPrefix(pkg.Path(), contract.RuntimePrefix) {
+		return pkg.Scope().Lookup(contract.PackageName) != nil
 	}
-	return local || slices.ContainsFunc(pkg.Imports(), func(p *types.Package) bool { return p.Path() == sagaPath })
+	return local || slices.ContainsFunc(pkg.Imports(), func(p *types.Package) bool { return p.Path() == contract.SagaPath })
 }
 
 // Check returns the faults of the package's workflows, in source order, and the package's summary.
@@ -65,6 +60,7 @@ func Check(fset *token.FileSet, files []*ast.File, pkg *types.Package, info *typ
 		roles:     map[*types.Var]role{},
 		setupOnly: map[*types.Func]bool{},
 		methods:   map[types.Type][]method{},
+		points:    map[ast.Node]point{},
 		reported:  map[reportKey]bool{},
 	}
 	for _, s := range imports {
@@ -93,11 +89,11 @@ func Check(fset *token.FileSet, files []*ast.File, pkg *types.Package, info *typ
 func relevant(fset *token.FileSet, files []*ast.File) (kept []*ast.File) {
 	for _, file := range files {
 		switch name := filepath.Base(fset.File(file.FileStart).Name()); {
-		case name == generatedFile:
+		case name == contract.GeneratedFile:
 			trimmed := *file
 			trimmed.Decls = slices.DeleteFunc(slices.Clone(file.Decls), func(decl ast.Decl) bool {
 				fn, ok := decl.(*ast.FuncDecl)
-				return ok && fn.Name.Name == "RegisterSagas"
+				return ok && fn.Name.Name == contract.RegisterName
 			})
 			kept = append(kept, &trimmed)
 		case !strings.HasSuffix(name, "_test.go"):
@@ -129,6 +125,7 @@ type checker struct {
 	roles     map[*types.Var]role
 	setupOnly map[*types.Func]bool
 	methods   map[types.Type][]method
+	points    map[ast.Node]point
 
 	reported    map[reportKey]bool
 	diagnostics []Diagnostic
@@ -174,7 +171,7 @@ func (c *checker) label(r ref) string {
 func (c *checker) site(pos token.Pos) site {
 	p := c.fset.Position(pos)
 	name := filepath.Base(p.Filename)
-	if name == generatedFile {
+	if name == contract.GeneratedFile {
 		return site{}
 	}
 	return site{At: fmt.Sprintf("%s:%d", name, p.Line), pos: pos}

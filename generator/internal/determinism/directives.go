@@ -4,17 +4,18 @@ import (
 	"cmp"
 	"fmt"
 	"go/ast"
-	"go/constant"
 	"go/token"
 	"go/types"
 	"strings"
 
 	"github.com/sagagen/sagagen/annotations"
+	"github.com/sagagen/sagagen/generator/internal/contract"
 )
 
 type workflow struct {
 	ref    ref
 	stored string
+	stem   string // from as=, by which directives may name it too
 }
 
 type line struct {
@@ -77,7 +78,7 @@ func (c *checker) readDirectives() {
 				for _, d := range directives(decl.Doc) {
 					switch stored := cmp.Or(d.Name, fn.Name()); d.Kind {
 					case annotations.Workflow:
-						c.workflows, isWorkflow = append(c.workflows, workflow{refOf(fn), stored}), true
+						c.workflows, isWorkflow = append(c.workflows, workflow{refOf(fn), stored, d.As}), true
 					case annotations.Step:
 						n.Effect, steps[n] = "step", stored
 					case annotations.Compensate:
@@ -123,16 +124,14 @@ func (c *checker) wrapped(decl *ast.FuncDecl) (op operation) {
 			continue
 		}
 		fn := c.callee(call)
-		if !isFunc(fn, bindPath, "Call Child Continue Await AwaitAsk SetState Signal Emit Publish Heartbeat Progress") {
+		if !isFunc(fn, contract.BindPath, "Call Child Continue Await AwaitAsk SetState Signal Emit Publish Heartbeat Progress") {
 			continue
 		}
 		if op.Kind = fn.Name(); op.Kind == "AwaitAsk" {
 			op.Kind = opSignal
 		}
-		for _, arg := range call.Args {
-			if v := c.info.Types[arg].Value; v != nil && v.Kind() == constant.String {
-				op.Name = constant.StringVal(v)
-			}
+		if names := contract.StoredNames(c.info, call); len(names) > 0 {
+			op.Name = names[len(names)-1]
 		}
 		return op
 	}

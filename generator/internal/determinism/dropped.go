@@ -7,6 +7,9 @@ import (
 	"slices"
 
 	"golang.org/x/tools/go/ast/edge"
+
+	"github.com/sagagen/sagagen/generator/internal/contract"
+	"github.com/sagagen/sagagen/generator/internal/gotypes"
 )
 
 // dropped refuses a durable call whose error or future nothing looks at.
@@ -21,9 +24,9 @@ func (s *scanner) dropped(cur cursor, call *ast.CallExpr) {
 		if isStatement(cur) || s.isOnlyStored(cur) {
 			s.refuse(cur, dropsFuture, spell(call.Fun))
 		}
-	case types.Identical(last, errorType):
+	case types.Identical(last, gotypes.Error):
 		// An undo that fails in Cancel stops the run by itself.
-		if s.losesError(cur, call, sig.Results().Len()) && s.isDurableCall(cur.Unparen()) && !isFunc(s.callee(call), sagaPath, "Future.Cancel") {
+		if s.losesError(cur, call, sig.Results().Len()) && s.isDurableCall(cur.Unparen()) && !isFunc(s.callee(call), contract.SagaPath, "Future.Cancel") {
 			s.refuse(cur, dropsError, spell(call.Fun))
 		}
 	}
@@ -40,15 +43,8 @@ func isBlank(e ast.Expr) bool {
 }
 
 func (c *checker) losesError(cur cursor, call *ast.CallExpr, results int) bool {
-	var targets []ast.Expr
-	switch parent := cur.Parent().Node().(type) {
-	case *ast.AssignStmt:
-		targets = parent.Lhs
-	case *ast.ValueSpec:
-		for _, name := range parent.Names {
-			targets = append(targets, name)
-		}
-	default:
+	targets, _ := gotypes.Assignment(cur.Parent().Node())
+	if targets == nil {
 		return isStatement(cur)
 	}
 	if assignee(cur) == nil {
@@ -68,54 +64,7 @@ func (c *checker) isWait(fn *types.Func) bool {
 		return false
 	}
 	n := c.node(refOf(fn))
-	return n != nil && n.Wraps.Kind == opSignal || isFunc(fn, sagaPath, "First")
-}
-
-// isUnread reports whether no code can read the value that stmt gives to v.
-func (c *checker) isUnread(v *types.Var, stmt cursor) bool {
-	fn, _ := function(stmt)
-	if !within(v.Pos(), fn.Node()) {
-		return false
-	}
-	if later := c.usesAfter(v, stmt.Node().End()); len(later) > 0 {
-		if !c.overwrites(later, stmt) {
-			return false
-		}
-	} else if v.Kind() == types.ResultVar || c.isReadNextIteration(v, stmt) {
-		return false
-	}
-	// A closure or a pointer can read it at any time.
-	return !slices.ContainsFunc(c.uses[v], func(use cursor) bool {
-		f, _ := function(use)
-		return f != fn || use.ParentEdgeKind() == edge.UnaryExpr_X
-	})
-}
-
-func isRead(use cursor) bool { return use.ParentEdgeKind() != edge.AssignStmt_Lhs }
-
-func (c *checker) isReadNextIteration(v *types.Var, stmt cursor) bool {
-	for loop := range stmt.Enclosing((*ast.ForStmt)(nil), (*ast.RangeStmt)(nil)) {
-		body, _ := loop.LastChild()
-		if v.Pos() < body.Node().Pos() && slices.ContainsFunc(c.usesAfter(v, loop.Node().Pos()), isRead) {
-			return true
-		}
-	}
-	return false
-}
-
-// overwrites reports whether the first of the later uses of a variable is an assignment that is sure to
-// follow stmt, and that does not read it.
-func (c *checker) overwrites(later []cursor, stmt cursor) bool {
-	next := later[0].Parent()
-	if isRead(later[0]) || next.Parent() != stmt.Parent() || len(later) > 1 && next.Contains(later[1]) {
-		return false
-	}
-	for between, ok := stmt.NextSibling(); ok && between != next; between, ok = between.NextSibling() {
-		for range between.Preorder((*ast.ReturnStmt)(nil), (*ast.BranchStmt)(nil)) {
-			return false
-		}
-	}
-	return true
+	return n != nil && n.Wraps.Kind == opSignal || isFunc(fn, contract.SagaPath, "First")
 }
 
 // isOnlyStored reports whether the future at cur goes into a local slice or map that nothing takes it from.

@@ -4,6 +4,9 @@ import (
 	"go/types"
 	"slices"
 	"strings"
+
+	"github.com/sagagen/sagagen/generator/internal/contract"
+	"github.com/sagagen/sagagen/generator/internal/gotypes"
 )
 
 // rule refuses some names of a package whose source is not read. A name is "F", "V" or "T.M", and
@@ -139,7 +142,7 @@ var thirdPartyRules = map[string][]rule{
 // externalFault judges a function or package variable whose source is not read. The zero fault passes it.
 func externalFault(obj types.Object) fault {
 	path := obj.Pkg().Path()
-	if path == sagaPath {
+	if path == contract.SagaPath {
 		return fault{}
 	}
 	fn, isFunc := obj.(*types.Func)
@@ -156,11 +159,13 @@ func externalFault(obj types.Object) fault {
 	switch {
 	case !isFunc || isStandard(path) || isLogging(fn) || !looksLikeIO(fn):
 		return fault{}
-	case strings.HasPrefix(path, runtimePath):
+	case strings.HasPrefix(path, contract.RuntimePrefix):
 		return usesEngine
 	}
 	return doesIO
 }
+
+func externalName(obj types.Object) string { return obj.Pkg().Name() + "." + refOf(obj).Name }
 
 func isStandard(path string) bool {
 	first, _, _ := strings.Cut(path, "/")
@@ -190,7 +195,7 @@ func looksLikeIO(fn *types.Func) bool {
 	}
 	sig := fn.Signature()
 	for p := range sig.Params().Variables() {
-		if isNamed(p.Type(), "context", "Context") || isHandle(p.Type()) {
+		if gotypes.IsNamed(p.Type(), "context", "Context") || isHandle(p.Type()) {
 			return true
 		}
 	}
@@ -199,9 +204,9 @@ func looksLikeIO(fn *types.Func) bool {
 
 // isHandle reports whether t is a standard type that exists to reach the world outside.
 func isHandle(t types.Type) bool {
-	t = pointee(t)
-	return isNamed(t, "net/http", "Client Response") || isNamed(t, "net", "Conn Listener") ||
-		isNamed(t, "database/sql", "DB Tx Conn Rows Row Result")
+	t = gotypes.Deref(t)
+	return gotypes.IsNamed(t, "net/http", "Client", "Response") || gotypes.IsNamed(t, "net", "Conn", "Listener") ||
+		gotypes.IsNamed(t, "database/sql", "DB", "Tx", "Conn", "Rows", "Row", "Result")
 }
 
 // isLogging reports whether fn only prints, which changes nothing that a workflow can see.
@@ -211,7 +216,7 @@ func isLogging(fn *types.Func) bool {
 
 // isDurable reports whether fn is a function of the saga package that reads or writes the history.
 func isDurable(fn *types.Func) bool {
-	return isFunc(fn, sagaPath, "Sleep Now Record Scope Go First Commit Escalate Patched Future.Get Future.Cancel Reply.Send Reply.Refuse")
+	return isFunc(fn, contract.SagaPath, "Sleep Now Record Scope Go First Commit Escalate Patched Future.Get Future.Cancel Reply.Send Reply.Refuse")
 }
 
 // externalRole says what a function whose source is not read does with the value in a slot.
@@ -221,9 +226,9 @@ func externalRole(fn *types.Func, slot int) role {
 		if changesReceiver(fn) {
 			return mutated
 		}
-	case slot == 2 && isFunc(fn, sagaPath, "Record"):
+	case slot == 2 && isFunc(fn, contract.SagaPath, "Record"):
 		return recorded
-	case slot == 2 && isFunc(fn, sagaPath, "Go Scope"):
+	case slot == 2 && isFunc(fn, contract.SagaPath, "Go Scope"):
 		return branch
 	case slot == 2 && (fn.Name() == "Unmarshal" || isFunc(fn, "errors", "As")):
 		return mutated
@@ -273,7 +278,7 @@ func changesReceiver(fn *types.Func) bool {
 
 // onlyReads reports whether a function whose source is not read leaves a pointer argument alone.
 func onlyReads(fn *types.Func) bool {
-	return fn.Pkg() != nil && (matches("math/big "+bindPath, fn.Pkg().Path()) || isLogging(fn) ||
+	return fn.Pkg() != nil && (matches("math/big "+contract.BindPath, fn.Pkg().Path()) || isLogging(fn) ||
 		matches("Marshal* Encode* Sprint* Fprint* Errorf Is Equal DeepEqual Cmp Compare Execute* TypeOf", fn.Name()))
 }
 

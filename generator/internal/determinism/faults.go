@@ -16,6 +16,7 @@ var (
 	readsClock = fault{Does: "reads the clock", Fix: "use saga.Now(ctx), or move it into a step"}
 	usesTimer  = fault{Does: "waits on the clock", Fix: "use saga.Sleep(ctx, d), or a step's timeout= option"}
 	usesZone   = fault{Does: "depends on the worker's time zone", Fix: "use UTC, or a location that the code or the input names"}
+	takesZone  = fault{Does: usesZone.Does, Fix: "call UTC() on the result, which is otherwise in the local zone"}
 	usesRandom = fault{Does: "uses random numbers", Fix: fixRecord}
 	makesID    = fault{Does: "makes a new id", Fix: "wrap it in saga.Record(ctx, func() T { … }), or derive it from saga.RunID(ctx)"}
 	readsEnv   = fault{Does: "reads the environment", Fix: fixVariable}
@@ -33,6 +34,7 @@ var (
 	usesSelect      = fault{Does: "uses select", Fix: "use saga.First(ctx, futures...)"}
 	usesLock        = fault{Does: "synchronises with other goroutines", Fix: "branches of saga.Go run one at a time and need no lock; move shared state into a step"}
 	usesMapOrder    = fault{Does: "iterates in map order", Fix: "range over slices.Sorted(maps.Keys(m))"}
+	leavesTies      = fault{Does: "leaves ties in map order", Fix: "compare the keys themselves when all else is equal"}
 	writesVariable  = fault{Does: "writes a package variable", Fix: "keep the value in a local variable, or write it in a step"}
 
 	wrongBranch = fault{

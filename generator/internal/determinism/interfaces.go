@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"golang.org/x/tools/go/ast/edge"
+
+	"github.com/sagagen/sagagen/generator/internal/gotypes"
 )
 
 // conversion notes that the value at cur is put into an interface, if it is.
@@ -63,7 +65,7 @@ func (c *checker) destination(cur cursor, n int) types.Type {
 	case *ast.CompositeLit:
 		return elementType(c.info.TypeOf(parent), i)
 	case *ast.KeyValueExpr:
-		switch t := core(pointee(c.typeOf(cur.Parent().Parent()))).(type) {
+		switch t := core(gotypes.Deref(c.typeOf(cur.Parent().Parent()))).(type) {
 		case *types.Struct:
 			return c.info.TypeOf(parent.Key)
 		case *types.Map:
@@ -79,7 +81,7 @@ func (c *checker) destination(cur cursor, n int) types.Type {
 }
 
 func elementType(t types.Type, i int) types.Type {
-	switch t := core(pointee(t)).(type) {
+	switch t := core(gotypes.Deref(t)).(type) {
 	case *types.Struct:
 		return t.Field(i).Type()
 	case interface{ Elem() types.Type }:
@@ -104,6 +106,16 @@ func (s *scanner) convert(cur cursor, from, to types.Type) {
 	if named, ok := types.Unalias(to).(*types.Named); ok && !s.isUser(named.Obj()) {
 		for m := range iface.Methods() {
 			s.add(cur, item{Kind: invokeItem, Methods: abstractMethods(iface, m.Name())})
+		}
+		return
+	}
+	// A method that is not read has no node for a later call to reach, so it counts as called here.
+	for m := range iface.Methods() {
+		found, _, _ := types.LookupFieldOrMethod(from, true, m.Pkg(), m.Name())
+		if found != nil && found.Pkg() != nil && !s.isUser(found) && !s.isConsole(cur.Node()) {
+			if f := externalFault(found); f != (fault{}) {
+				s.refuse(cur, f, externalName(found))
+			}
 		}
 	}
 }
@@ -159,14 +171,8 @@ func (s *scanner) liveParts(cur cursor, t types.Type, seen map[types.Type]bool) 
 
 // instantiation treats the type arguments of a user's generic function or method as converted to its constraints.
 func (s *scanner) instantiation(cur cursor, fn *types.Func) {
-	args := s.info.Instances[cur.Node().(*ast.Ident)].TypeArgs
-	if recv := fn.Signature().Recv(); recv != nil {
-		if named, ok := types.Unalias(pointee(recv.Type())).(*types.Named); ok {
-			args = named.TypeArgs()
-		}
-	}
 	if s.isUser(fn) {
-		for t := range args.Types() {
+		for _, t := range gotypes.TypeArgs(s.info, cur.Node().(*ast.Ident), fn) {
 			s.live(cur, t)
 		}
 	}

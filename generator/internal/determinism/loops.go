@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"golang.org/x/tools/go/ast/edge"
+
+	"github.com/sagagen/sagagen/generator/internal/gotypes"
 )
 
 // loop decides whether the iterations of a range statement could run in any order with the same result.
@@ -23,8 +25,41 @@ type loop struct {
 
 	changed   []string          // the paths of the outer variables that the body changes
 	ways      map[string]string // how each target is changed
-	collected []ast.Expr        // the slices that gain an element in each iteration
-	exit      string            // how the loop is left early
+	collected []collection
+	exit      string // how the loop is left early
+}
+
+// collection is a slice that gains an element in each iteration.
+type collection struct {
+	target ast.Expr
+	key    *types.Var // the field of the element that is given the key, if any
+}
+
+func (l *loop) collect(target, element ast.Expr) {
+	l.collected = append(l.collected, collection{target, l.keyField(element)})
+}
+
+// keyField returns the field that element, if it is a struct literal, sets to the key.
+func (l *loop) keyField(element ast.Expr) *types.Var {
+	if address, ok := element.(*ast.UnaryExpr); ok {
+		element = address.X
+	}
+	literal, ok := element.(*ast.CompositeLit)
+	fields, isStruct := core(l.info.TypeOf(element)).(*types.Struct)
+	if !ok || !isStruct || l.key == nil {
+		return nil
+	}
+	for i, value := range literal.Elts {
+		field := fields.Field(i)
+		if pair, ok := value.(*ast.KeyValueExpr); ok {
+			field, _ = gotypes.ObjectOf(l.info, pair.Key).(*types.Var)
+			value = pair.Value
+		}
+		if l.variable(value) == l.key {
+			return field
+		}
+	}
+	return nil
 }
 
 func (c *checker) loopFate(cur cursor) fate {
@@ -59,15 +94,15 @@ func (c *checker) loopFate(cur cursor) fate {
 		}
 	}
 	result := harmless
-	for _, target := range l.collected {
-		result = min(result, c.fateOfTarget(target, stmt.End()))
+	for _, slice := range l.collected {
+		result = min(result, c.fateOfTarget(slice.target, stmt.End(), slice.key))
 	}
 	return result
 }
 
 func (l *loop) isOuter(n ast.Node) bool {
 	v := l.variable(n)
-	return v != nil && !within(v.Pos(), l.stmt)
+	return v != nil && !gotypes.Within(v.Pos(), l.stmt)
 }
 
 func (l *loop) path(id cursor) string { return types.ExprString(l.withFields(id).Node().(ast.Expr)) }
@@ -131,7 +166,7 @@ func (l *loop) leaves(how string) bool {
 func (l *loop) staysInside(cur cursor, n *ast.BranchStmt) bool {
 	if n.Label != nil {
 		label := l.info.ObjectOf(n.Label).Pos()
-		return within(label, l.stmt) || n.Tok == token.CONTINUE && label == l.cur.Parent().Node().Pos()
+		return gotypes.Within(label, l.stmt) || n.Tok == token.CONTINUE && label == l.cur.Parent().Node().Pos()
 	}
 	for target := range cur.Enclosing((*ast.ForStmt)(nil), (*ast.RangeStmt)(nil), (*ast.SwitchStmt)(nil), (*ast.TypeSwitchStmt)(nil)) {
 		return n.Tok != token.BREAK || target != l.cur
@@ -249,7 +284,7 @@ func (l *loop) assignment(cur cursor, n *ast.AssignStmt) bool {
 			// A table that is turned round while the program initialises is taken to be one to one.
 			return l.atSetup(cur) && l.changes(target, "key")
 		}
-		l.collected = append(l.collected, index.X)
+		l.collect(index.X, n.Rhs[0])
 		return l.changes(target, "append")
 	}
 	return l.folds(target, value)
@@ -268,7 +303,7 @@ func (l *loop) folds(target, value cursor) bool {
 		operands = slices.Collect(value.Children())[1:]
 		switch name := l.builtin(n); {
 		case name == "append":
-			l.collected = append(l.collected, target.Node().(ast.Expr))
+			l.collect(target.Node().(ast.Expr), n.Args[len(n.Args)-1])
 			ok = l.changes(target, name)
 		case name == "min", name == "max":
 			ok = l.changes(target, name)

@@ -5,6 +5,9 @@ import (
 	"go/types"
 
 	"golang.org/x/tools/go/ast/edge"
+
+	"github.com/sagagen/sagagen/generator/internal/contract"
+	"github.com/sagagen/sagagen/generator/internal/gotypes"
 )
 
 // role is the set of things that a function does with a value that it is given. A function's slots
@@ -34,7 +37,7 @@ func (c *checker) slotRole(fn *types.Func, slot int) role {
 		return 0
 	case slot > 0:
 		return c.variableRole(sig.Params().At(slot - 1))
-	case isAbstract(fn):
+	case gotypes.IsAbstract(fn):
 		return c.implementationsRole(fn)
 	case sig.Recv() != nil:
 		return c.variableRole(sig.Recv())
@@ -87,7 +90,7 @@ func (c *checker) argumentRole(cur cursor) role {
 // variableRole says what the code in scope of a parameter or local variable does with its value.
 func (c *checker) variableRole(v *types.Var) (r role) {
 	uses := c.uses[v]
-	if r, ok := c.roles[v]; ok || len(uses) == 0 || is[*types.Basic](v.Type()) || isContext(v.Type()) {
+	if r, ok := c.roles[v]; ok || len(uses) == 0 || is[*types.Basic](v.Type()) || contract.IsContext(v.Type()) {
 		return r
 	}
 	c.roles[v] = 0
@@ -98,7 +101,7 @@ func (c *checker) variableRole(v *types.Var) (r role) {
 		r |= mutated
 	}
 	if is[*types.Slice](v.Type()) || is[*types.Signature](v.Type()) {
-		if c.fateAfter(v, v.Name(), v.Pos()) == harmless {
+		if c.fateAfter(v, v.Name(), v.Pos(), nil) == harmless {
 			r |= sorted
 		}
 	}
@@ -124,7 +127,7 @@ func (c *checker) callsRole(v *types.Var) role {
 		}
 		r := c.funcRole(use)
 		for lit := range use.Enclosing((*ast.FuncLit)(nil)) {
-			if !within(v.Pos(), lit.Node()) {
+			if !gotypes.Within(v.Pos(), lit.Node()) {
 				r |= c.funcRole(lit)
 			}
 		}
@@ -155,11 +158,11 @@ func (c *checker) inRecord(cur cursor) bool {
 // for something that belongs to one branch.
 func (c *checker) yieldsContext(use cursor) bool {
 	cur := c.withFields(use)
-	if !isContext(c.typeOf(cur)) {
+	if !contract.IsContext(c.typeOf(cur)) {
 		return c.argumentRole(cur)&holdsContext != 0
 	}
 	call, ok := cur.Parent().Node().(*ast.CallExpr)
-	return !ok || !isFunc(c.callee(call), sagaPath, "Logger RunID Since")
+	return !ok || !isFunc(c.callee(call), contract.SagaPath, "Logger RunID Since")
 }
 
 // isDurableCall reports whether call is handed a saga.Context: as an argument, in a field, or in a closure.
@@ -167,8 +170,8 @@ func (c *checker) isDurableCall(cur cursor) bool {
 	call := cur.Node().(*ast.CallExpr)
 	if sig, ok := core(c.info.TypeOf(call.Fun)).(*types.Signature); !ok || c.isConversion(call) {
 		return false
-	} else if takesContext(sig) {
-		return !isFunc(c.callee(call), sagaPath, "Logger Since")
+	} else if contract.TakesContext(sig) {
+		return !isFunc(c.callee(call), contract.SagaPath, "Logger Since")
 	}
 	if fn := c.callee(call); fn != nil {
 		for slot := range len(call.Args) + 1 {

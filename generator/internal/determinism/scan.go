@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"golang.org/x/tools/go/ast/edge"
+
+	"github.com/sagagen/sagagen/generator/internal/gotypes"
 )
 
 // scanDeclarations makes a node of every function, package variable and statement of init.
@@ -31,7 +33,7 @@ func (c *checker) scanFunc(decl cursor, d *ast.FuncDecl) {
 		return
 	}
 	body := decl.ChildAt(edge.FuncDecl_Body, -1)
-	if isInit(d) {
+	if gotypes.IsInit(d) {
 		c.scanInit(body)
 		return
 	}
@@ -145,7 +147,7 @@ func (s *scanner) name(cur cursor, id *ast.Ident) {
 	case *types.Var:
 		switch {
 		case obj.IsField():
-		case isPackageLevel(obj):
+		case gotypes.TopLevel(obj):
 			s.packageVariable(reference(cur), obj)
 		default:
 			s.localVariable(cur, obj)
@@ -166,17 +168,21 @@ func (s *scanner) function(cur cursor, fn *types.Func) {
 	if is[*types.Signature](s.typeOf(value)) {
 		it.Recorded = s.funcRole(value)&recorded != 0
 	}
-	if isAbstract(fn) {
+	if gotypes.IsAbstract(fn) {
 		s.invocation(cur, fn, it)
 	}
 	switch {
 	case fn.Pkg() == nil:
 	case !s.isUser(fn):
 		s.external(cur, value, fn, it)
-	case !isAbstract(fn):
+	case !gotypes.IsAbstract(fn):
 		it.Kind, it.To = callItem, refOf(fn)
-		if r := fn.Signature().Results(); value != cur && r.Len() > 0 && (is[*types.Slice](r.At(0).Type()) || is[*types.Signature](r.At(0).Type())) {
-			it.Fate = s.fate(value)
+		switch r := fn.Signature().Results(); {
+		case value == cur || r.Len() == 0:
+		case is[*types.Slice](r.At(0).Type()) || is[*types.Signature](r.At(0).Type()):
+			it.Fate = s.fate(value, nil)
+		case gotypes.IsNamed(r.At(0).Type(), "time", "Time"):
+			it.Fate = s.zoneFate(value)
 		}
 		s.add(cur, it)
 	}
@@ -184,7 +190,7 @@ func (s *scanner) function(cur cursor, fn *types.Func) {
 
 // external handles a mention of a function whose source is not read. The value is its call, or the mention itself.
 func (s *scanner) external(cur, value cursor, fn *types.Func, it item) {
-	it.What = fn.Pkg().Name() + "." + refOf(fn).Name
+	it.What = externalName(fn)
 	if isDurable(fn) {
 		it.Kind = durableItem
 		s.add(cur, it)
@@ -196,10 +202,13 @@ func (s *scanner) external(cur, value cursor, fn *types.Func, it item) {
 	it.Kind, it.Fault = faultItem, externalFault(fn)
 	switch {
 	case it.Fault == usesMapOrder && value != cur:
-		it.Fate = s.fate(value)
-	case isFunc(fn, "time", "Unix UnixMilli UnixMicro") && s.showsZone(value):
-		it.Fault = usesZone
-	case isFunc(fn, "os", "File.Write*") && s.isConsole(cur):
+		it.Fate = s.fate(value, nil)
+		it.Fault = mapOrderFault(it.Fate)
+	case isFunc(fn, "time", "Unix UnixMilli UnixMicro"):
+		if it.Fault = takesZone; value != cur {
+			it.Fate = s.zoneFate(value)
+		}
+	case isFunc(fn, "os", "File.Write*") && s.isConsole(cur.Node()):
 		return
 	}
 	if it.Fault != (fault{}) && it.Fate != harmless {
@@ -207,21 +216,10 @@ func (s *scanner) external(cur, value cursor, fn *types.Func, it item) {
 	}
 }
 
-// showsZone reports whether the time at cur is at once asked something that depends on its zone.
-func (c *checker) showsZone(cur cursor) bool {
-	sel, ok := cur.Parent().Node().(*ast.SelectorExpr)
-	return ok && matches("Format AppendFormat String Date Clock Year YearDay Month Day Weekday ISOWeek Hour Minute Zone", sel.Sel.Name)
-}
-
-// isConsole reports whether cur is a method of os.Stdout or os.Stderr.
-func (c *checker) isConsole(cur cursor) bool {
-	if method, ok := cur.Node().(*ast.SelectorExpr); ok {
-		if file, ok := method.X.(*ast.SelectorExpr); ok {
-			v := c.variable(file.Sel)
-			return v != nil && v.Pkg().Path() == "os" && matches("Stdout Stderr", v.Name())
-		}
-	}
-	return false
+// isConsole reports whether n is os.Stdout or os.Stderr, or a method of one.
+func (c *checker) isConsole(n ast.Node) bool {
+	sel, ok := n.(*ast.SelectorExpr)
+	return ok && (gotypes.Is(c.info.Uses[sel.Sel], "os", "Stdout", "Stderr") || c.isConsole(sel.X))
 }
 
 func (s *scanner) call(cur cursor, call *ast.CallExpr) {
@@ -241,7 +239,7 @@ func (s *scanner) rangeStmt(cur cursor, n *ast.RangeStmt) {
 		s.refuse(cur, usesChannel, "range "+spell(n.X))
 	case *types.Map:
 		if fate := s.loopFate(cur); fate != harmless {
-			s.add(cur, item{Kind: faultItem, Fault: usesMapOrder, What: "range " + spell(n.X), Fate: fate})
+			s.add(cur, item{Kind: faultItem, Fault: mapOrderFault(fate), What: "range " + spell(n.X), Fate: fate})
 		}
 	}
 }
@@ -249,7 +247,7 @@ func (s *scanner) rangeStmt(cur cursor, n *ast.RangeStmt) {
 // localVariable refuses what a function literal may not do with a variable from outside it.
 func (s *scanner) localVariable(cur cursor, v *types.Var) {
 	for lit := range cur.Enclosing((*ast.FuncLit)(nil)) {
-		if within(v.Pos(), lit.Node()) {
+		if gotypes.Within(v.Pos(), lit.Node()) {
 			return
 		}
 		r, path := s.funcRole(lit), s.withFields(cur).Node().(ast.Expr)

@@ -126,7 +126,7 @@ type item struct {
 	Recorded bool `json:",omitempty"` // it runs inside saga.Record
 	Setup    bool `json:",omitempty"` // it runs while the program initialises
 	Tail     bool `json:",omitempty"` // it is the whole of a return statement of the declared function
-	Fate     fate `json:",omitempty"` // what becomes of the order of its result
+	Fate     fate `json:",omitempty"` // what becomes of the order or the zone of its result
 }
 
 // site is a place in the source. Its position does not outlive the Check that made it.

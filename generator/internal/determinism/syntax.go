@@ -10,57 +10,27 @@ import (
 
 	"golang.org/x/tools/go/ast/edge"
 	"golang.org/x/tools/go/types/typeutil"
+
+	"github.com/sagagen/sagagen/generator/internal/contract"
+	"github.com/sagagen/sagagen/generator/internal/gotypes"
 )
-
-var errorType = types.Universe.Lookup("error").Type()
-
-// isNamed reports whether t is one of the named types of the package at path.
-func isNamed(t types.Type, path, names string) bool {
-	n, ok := types.Unalias(t).(*types.Named)
-	return ok && n.Obj().Pkg() != nil && n.Obj().Pkg().Path() == path && matches(names, n.Obj().Name())
-}
 
 // isFunc reports whether fn, which may be nil, is one of the functions of the package at path.
 func isFunc(fn *types.Func, path, names string) bool {
 	return fn != nil && fn.Pkg() != nil && fn.Pkg().Path() == path && matches(names, refOf(fn).Name)
 }
 
-func isContext(t types.Type) bool { return isNamed(pointee(t), sagaPath, "Context") }
-func isFuture(t types.Type) bool  { return isNamed(pointee(t), sagaPath, "Future") }
-
-func takesContext(sig *types.Signature) bool {
-	for p := range sig.Params().Variables() {
-		if isContext(p.Type()) {
-			return true
-		}
-	}
-	return false
-}
-
-// pointee returns what t points to, or t.
-func pointee(t types.Type) types.Type {
-	if p, ok := types.Unalias(t).(*types.Pointer); ok {
-		return p.Elem()
-	}
-	return t
+func isFuture(t types.Type) bool {
+	return gotypes.IsNamed(gotypes.Deref(t), contract.SagaPath, "Future")
 }
 
 func receiverName(fn *types.Func) string {
 	if recv := fn.Signature().Recv(); recv != nil {
-		if n, ok := types.Unalias(pointee(recv.Type())).(*types.Named); ok {
+		if n, ok := types.Unalias(gotypes.Deref(recv.Type())).(*types.Named); ok {
 			return n.Obj().Name()
 		}
 	}
 	return ""
-}
-
-func isAbstract(fn *types.Func) bool {
-	recv := fn.Signature().Recv()
-	return recv != nil && types.IsInterface(recv.Type())
-}
-
-func isPackageLevel(obj types.Object) bool {
-	return obj.Pkg() != nil && obj.Parent() == obj.Pkg().Scope()
 }
 
 // core returns the underlying type of t. For a type parameter it is that of the first type in its constraint.
@@ -126,7 +96,7 @@ func (c *checker) variable(n ast.Node) *types.Var {
 
 // local is like variable, but leaves out package variables.
 func (c *checker) local(n ast.Node) *types.Var {
-	if v := c.variable(n); v != nil && !isPackageLevel(v) {
+	if v := c.variable(n); v != nil && !gotypes.TopLevel(v) {
 		return v
 	}
 	return nil
@@ -190,8 +160,6 @@ func returnsFromDeclaration(cur cursor) bool {
 	_, ok := f.Node().(*ast.FuncDecl)
 	return ok
 }
-
-func within(pos token.Pos, n ast.Node) bool { return n.Pos() <= pos && pos < n.End() }
 
 // usesAfter returns the uses of v that follow pos in the source.
 func (c *checker) usesAfter(v *types.Var, pos token.Pos) []cursor {

@@ -10,6 +10,8 @@ import (
 	"strconv"
 
 	"golang.org/x/tools/go/ast/edge"
+
+	"github.com/sagagen/sagagen/generator/internal/gotypes"
 )
 
 // change is what one use of a variable does to it.
@@ -156,15 +158,13 @@ func (c *checker) setup(cur cursor, w write) {
 	}
 }
 
-func isInit(d *ast.FuncDecl) bool { return d.Recv == nil && d.Name.Name == "init" }
-
 // owner returns the node that holds the code at cur.
 func (c *checker) owner(cur cursor) ref {
 	for ; cur.Parent().Parent().ParentEdgeKind() != edge.File_Decls; cur = cur.Parent() {
 	}
 	switch d := cur.Parent().Parent().Node().(type) {
 	case *ast.FuncDecl:
-		if isInit(d) {
+		if gotypes.IsInit(d) {
 			return ref{c.pkg.Path(), "init#" + strconv.Itoa(int(cur.Index()))}
 		}
 		return refOf(c.info.Defs[d.Name])
@@ -206,7 +206,7 @@ func (c *checker) atSetup(cur cursor) bool {
 		d, ok := f.Node().(*ast.FuncDecl)
 		if ok {
 			fn, _ := c.info.Defs[d.Name].(*types.Func)
-			return isInit(d) || c.isSetupOnly(fn)
+			return gotypes.IsInit(d) || c.isSetupOnly(fn)
 		}
 		if !isCalledNow(f.UnparenEnclosing()) {
 			return false

@@ -11,7 +11,7 @@ import (
 type state struct {
 	ref      ref
 	recorded bool // inside saga.Record
-	sorted   bool // the order of its result does not matter
+	hidden   bool // the order or the zone of its result never shows
 }
 
 // visit is a state with the shortest chain that leads to it.
@@ -82,7 +82,7 @@ func (w *walk) follow(v *visit, it *item) {
 	recorded := v.recorded || it.Recorded
 	switch it.Kind {
 	case faultItem:
-		if it.Fault.Misuse || !recorded && (it.Fate != returned || !v.sorted) {
+		if it.Fault.Misuse || !recorded && (it.Fate != returned || !v.hidden) {
 			w.found(v, it, it.Fault, it.What)
 		}
 	case durableItem:
@@ -107,7 +107,7 @@ func (w *walk) call(v *visit, it *item, to ref) {
 	case n.Effect != "":
 		w.found(v, it, fault{Does: "calls a " + n.Effect + " directly", Fix: n.Instead}, w.label(to))
 	case n.Wraps == operation{}:
-		w.push(&visit{state{to, recorded, it.Fate == harmless || it.Fate == returned && v.sorted}, v, it})
+		w.push(&visit{state{to, recorded, it.Fate == harmless || it.Fate == returned && v.hidden}, v, it})
 	case n.Wraps.Kind == opPublish:
 		w.found(v, it, publishes, w.label(to))
 	case n.Wraps.Kind == opHeartbeat || n.Wraps.Kind == opResume:
@@ -133,7 +133,7 @@ func (w *walk) operationFault(v *visit, it *item, to ref, op operation) fault {
 			return fault{Does: "continues from the wrong place", Fix: fmt.Sprintf("write return %s(ctx, …) in the body of %s, outside any helper or closure", to.Name, wf)}
 		}
 	case opSignal, opState:
-		if home && slices.Contains(w.graphs[to.Pkg].Declared[op.key()], wf) {
+		if names := w.graphs[to.Pkg].Declared[op.key()]; home && (slices.Contains(names, wf) || slices.Contains(names, w.workflow.stem)) {
 			break
 		}
 		does, kind := "waits for", "signal"

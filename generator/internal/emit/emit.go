@@ -8,7 +8,8 @@ import (
 
 	"github.com/dave/jennifer/jen"
 
-	"github.com/sagagen/sagagen/generator/internal/load"
+	"github.com/sagagen/sagagen/generator/internal/contract"
+	"github.com/sagagen/sagagen/generator/internal/gotypes"
 	"github.com/sagagen/sagagen/generator/internal/model"
 )
 
@@ -64,7 +65,7 @@ func render(p *model.Package, format bool) ([]byte, error) {
 	}
 	var out bytes.Buffer
 	if err := file.Render(&out); err != nil {
-		return nil, fmt.Errorf("rendering %s of %s: %w", load.GeneratedFile, p.Path, err)
+		return nil, fmt.Errorf("rendering %s of %s: %w", contract.GeneratedFile, p.Path, err)
 	}
 	return out.Bytes(), nil
 }
@@ -101,7 +102,7 @@ func (e *emitter) packageVar() {
 		queues = append(queues, e.queue(q))
 	}
 	for _, used := range e.pkg.Uses {
-		uses = append(uses, e.imports.qualify(used.Path, used.Name, model.PackageName))
+		uses = append(uses, e.imports.qualify(used.Path, used.Name, contract.PackageName))
 	}
 	var f fields
 	f.add("Path", jen.Lit(e.pkg.Path))
@@ -110,8 +111,8 @@ func (e *emitter) packageVar() {
 	if len(uses) > 0 {
 		f.add("Uses", jen.Index().Op("*").Add(e.bind("Package")).Values(uses...))
 	}
-	e.declare(model.PackageName+" describes this package to the runtime, and to other generated code.",
-		jen.Var().Id(model.PackageName).Op("=").Op("&").Add(e.bind("Package")).Custom(braces, f...))
+	e.declare(contract.PackageName+" describes this package to the runtime, and to other generated code.",
+		jen.Var().Id(contract.PackageName).Op("=").Op("&").Add(e.bind("Package")).Custom(braces, f...))
 }
 
 func (e *emitter) queue(q *model.Queue) jen.Code {
@@ -147,7 +148,7 @@ func (e *emitter) errorEntries(err *model.Error) []jen.Code {
 		add(e.bind("Constant"), e.imports.qualify(pkg.Path(), pkg.Name(), err.Object.Name()))
 	default:
 		for _, t := range []types.Type{err.Type, types.NewPointer(err.Type)} {
-			if model.IsError(t) {
+			if gotypes.IsError(t) {
 				add(e.bind("ErrorType").Types(e.typ(t)))
 			}
 		}

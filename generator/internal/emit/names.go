@@ -11,7 +11,7 @@ import (
 
 	"github.com/dave/jennifer/jen"
 
-	"github.com/sagagen/sagagen/generator/internal/load"
+	"github.com/sagagen/sagagen/generator/internal/contract"
 	"github.com/sagagen/sagagen/generator/internal/model"
 )
 
@@ -26,7 +26,7 @@ type imports struct {
 
 func newImports(p *model.Package) *imports {
 	im := &imports{pkg: p, names: map[string]string{}, taken: map[string]bool{}, used: map[string]bool{}}
-	for _, reserved := range []string{"context", "time", load.BindPath, load.EnginePath, load.SagaPath} {
+	for _, reserved := range []string{"context", "time", contract.BindPath, contract.EnginePath, contract.SagaPath} {
 		im.name(reserved, path.Base(reserved))
 	}
 	return im

@@ -6,7 +6,7 @@ import (
 
 	"github.com/dave/jennifer/jen"
 
-	"github.com/sagagen/sagagen/generator/internal/load"
+	"github.com/sagagen/sagagen/generator/internal/contract"
 	"github.com/sagagen/sagagen/generator/internal/model"
 )
 
@@ -14,7 +14,7 @@ import (
 // user's code sees it only bare. Each function here leaves other types as they are.
 
 func (e *emitter) sagaproto(name string) *jen.Statement {
-	return e.imports.qualify(load.ProtoPath, "sagaproto", name)
+	return e.imports.qualify(contract.ProtoPath, "sagaproto", name)
 }
 
 // stored is the type that the runtime sees for t, which is nil when there is no value.

@@ -7,6 +7,7 @@ import (
 	"github.com/dave/jennifer/jen"
 
 	"github.com/sagagen/sagagen/annotations"
+	"github.com/sagagen/sagagen/generator/internal/contract"
 	"github.com/sagagen/sagagen/generator/internal/model"
 )
 
@@ -31,15 +32,15 @@ func (e *emitter) register() {
 		}
 		params = append(params, param.Add(e.typ(receiver.Type)))
 	}
-	args := []jen.Code{jen.List(c, jen.Id(model.PackageName))}
+	args := []jen.Code{jen.List(c, jen.Id(contract.PackageName))}
 	for _, w := range e.pkg.Workflows {
 		args = append(args, r.workflow(w))
 	}
 	for _, s := range e.pkg.Steps {
 		args = append(args, r.step(s))
 	}
-	e.declare(model.RegisterName+" lets c execute this package's workflows and steps.\nA process that only starts, signals or reads runs need not call it.",
-		jen.Func().Id(model.RegisterName).Params(params...).Error().Block(jen.Return(e.bind("Register").Custom(parens, args...))))
+	e.declare(contract.RegisterName+" lets c execute this package's workflows and steps.\nA process that only starts, signals or reads runs need not call it.",
+		jen.Func().Id(contract.RegisterName).Params(params...).Error().Block(jen.Return(e.bind("Register").Custom(parens, args...))))
 }
 
 // lowerInitials turns Providers into providers, and HTTPClient into httpClient.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/dave/jennifer/jen"
 
-	"github.com/sagagen/sagagen/generator/internal/load"
+	"github.com/sagagen/sagagen/generator/internal/contract"
 )
 
 // Lists with one item on each line.
@@ -78,15 +78,15 @@ func (e *emitter) declare(doc string, decl jen.Code) {
 }
 
 func (e *emitter) bind(name string) *jen.Statement {
-	return e.imports.qualify(load.BindPath, "bind", name)
+	return e.imports.qualify(contract.BindPath, "bind", name)
 }
 
 func (e *emitter) saga(name string) *jen.Statement {
-	return e.imports.qualify(load.SagaPath, "saga", name)
+	return e.imports.qualify(contract.SagaPath, "saga", name)
 }
 
 func (e *emitter) engine(name string) *jen.Statement {
-	return e.imports.qualify(load.EnginePath, "engine", name)
+	return e.imports.qualify(contract.EnginePath, "engine", name)
 }
 
 func (e *emitter) time(name string) *jen.Statement { return e.imports.qualify("time", "time", name) }

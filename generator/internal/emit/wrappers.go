@@ -6,6 +6,7 @@ import (
 
 	"github.com/dave/jennifer/jen"
 
+	"github.com/sagagen/sagagen/generator/internal/contract"
 	"github.com/sagagen/sagagen/generator/internal/model"
 )
 
@@ -52,7 +53,7 @@ func (e *emitter) step(s *model.Step) {
 	}
 	e.declare(doc, jen.Func().Id(s.StepName()).
 		Params(append([]jen.Code{jen.Add(ctx, e.saga("Context"))}, decls...)...).
-		Add(e.forward(l, &s.Func, "Call", append([]jen.Code{ctx, jen.Id(model.PackageName), jen.Lit(s.Name)}, pointers...)...)))
+		Add(e.forward(l, &s.Func, "Call", append([]jen.Code{ctx, jen.Id(contract.PackageName), jen.Lit(s.Name)}, pointers...)...)))
 }
 
 func (e *emitter) workflow(w *model.Workflow) {
@@ -72,7 +73,7 @@ func (e *emitter) start(w *model.Workflow) {
 		jen.Func().Id(w.StartName()).
 			Params(jen.Add(ctx, e.context()), jen.Add(c, e.engine("Client")), jen.Add(id).String(), in, jen.Add(opts).Op("...").Add(e.engine("Option"))).
 			Params(jen.Op("*").Id(w.RunName()), jen.Error()).Block(
-			jen.List(run, err).Op(":=").Add(e.bind("Start")).Call(ctx, c, jen.Id(model.PackageName), jen.Lit(w.Name), id, pointer, opts),
+			jen.List(run, err).Op(":=").Add(e.bind("Start")).Call(ctx, c, jen.Id(contract.PackageName), jen.Lit(w.Name), id, pointer, opts),
 			jen.If(jen.Add(err).Op("!=").Nil()).Block(jen.Return(jen.Nil(), err)),
 			jen.Return(jen.Op("&").Id(w.RunName()).Values(run), jen.Nil())))
 }
@@ -82,7 +83,7 @@ func (e *emitter) get(w *model.Workflow) {
 	c, id := jen.Id(l.name("c")), jen.Id(l.name("id"))
 	e.declare(fmt.Sprintf("%s returns a handle to a run of %s, without checking that it exists.", w.GetName(), w.Object.Name()),
 		jen.Func().Id(w.GetName()).Params(jen.Add(c, e.engine("Client")), jen.Add(id).String()).Op("*").Id(w.RunName()).Block(
-			jen.Return(jen.Op("&").Id(w.RunName()).Values(e.bind("Get").Call(c, jen.Id(model.PackageName), jen.Lit(w.Name), id)))))
+			jen.Return(jen.Op("&").Id(w.RunName()).Values(e.bind("Get").Call(c, jen.Id(contract.PackageName), jen.Lit(w.Name), id)))))
 }
 
 func (e *emitter) handle(w *model.Workflow) {
@@ -129,7 +130,7 @@ func (e *emitter) child(w *model.Workflow) {
 	in, pointer := e.input(l, w)
 	e.declare(fmt.Sprintf("%s runs %s as a child of the calling workflow.", w.ChildName(), w.Object.Name()),
 		jen.Func().Id(w.ChildName()).Params(jen.Add(ctx, e.saga("Context")), in, jen.Add(opts).Op("...").Add(e.saga("ChildOption"))).
-			Add(e.forward(l, &w.Func, "Child", ctx, jen.Id(model.PackageName), jen.Lit(w.Name), pointer, opts)))
+			Add(e.forward(l, &w.Func, "Child", ctx, jen.Id(contract.PackageName), jen.Lit(w.Name), pointer, opts)))
 }
 
 func (e *emitter) continueAsNew(w *model.Workflow) {

@@ -6,6 +6,9 @@ import (
 	"go/types"
 	"slices"
 	"strings"
+
+	"github.com/sagagen/sagagen/generator/internal/contract"
+	"github.com/sagagen/sagagen/generator/internal/gotypes"
 )
 
 // call is one call being interpreted. Its results go in the caller's frame.
@@ -42,10 +45,24 @@ func (b *builder) call(e *ast.CallExpr) []operand {
 	if tv.IsBuiltin() {
 		return []operand{b.builtin(e)}
 	}
+	c, callee := b.prepare(e)
+	if c == nil {
+		return nil
+	}
+	b.invoke(c, callee)
+	var results []operand
+	for _, k := range b.resultKeys(c) {
+		results = append(results, slot(k))
+	}
+	return results
+}
+
+// prepare evaluates what a call calls, and its arguments. The call is nil if it is not of a function.
+func (b *builder) prepare(e *ast.CallExpr) (*call, operand) {
 	callee, args := b.eval(e.Fun), b.evalAll(e.Args...)
 	sig, ok := b.typeOf(e.Fun).Underlying().(*types.Signature)
 	if !ok {
-		return nil
+		return nil, nil
 	}
 	for _, arg := range e.Args {
 		b.splitError(arg)
@@ -53,13 +70,7 @@ func (b *builder) call(e *ast.CallExpr) []operand {
 	if n := sig.Params().Len() - 1; sig.Variadic() && !e.Ellipsis.IsValid() && len(args) >= n {
 		args = append(args[:n:n], list(true, args[n:]))
 	}
-	c := &call{site: e.Rparen, expr: e, sig: sig, results: sig.Results(), args: args}
-	b.invoke(c, callee)
-	var results []operand
-	for _, k := range b.resultKeys(c) {
-		results = append(results, slot(k))
-	}
-	return results
+	return &call{site: e.Rparen, expr: e, sig: sig, results: sig.Results(), args: args}, callee
 }
 
 func (b *builder) builtin(e *ast.CallExpr) operand {
@@ -125,7 +136,7 @@ func (b *builder) resolve(c *call, targets []*target) (found []*target) {
 			}
 		case t.fn == nil:
 		case c.sig != nil && c.sig.Results().Len() != t.fn.Signature().Results().Len():
-		case !abstract(t.fn):
+		case !gotypes.IsAbstract(t.fn):
 			found = append(found, t)
 		default:
 			for _, m := range b.dispatch(t) {
@@ -146,7 +157,7 @@ func (b *builder) dispatch(t *target) (methods []*types.Func) {
 			}
 		}
 	}
-	if len(methods) > 0 && !slices.ContainsFunc(methods, abstract) {
+	if len(methods) > 0 && !slices.ContainsFunc(methods, gotypes.IsAbstract) {
 		return methods
 	}
 	if b.program.index(t.fn.Pkg()) == nil { // such as Error or String
@@ -161,13 +172,13 @@ func (b *builder) dispatch(t *target) (methods []*types.Func) {
 func (b *builder) callTarget(c *call, t *target) {
 	switch {
 	case t == nil:
-		if c.sig != nil && takesContext(c.sig) {
+		if c.sig != nil && contract.TakesContext(c.sig) {
 			b.emit(&Node{Item: &Item{Kind: Opaque, Pos: b.position(c)}})
 		}
 		b.yield(c)
 	case t.lit != nil:
 		b.inline(c, t, frame{pkg: t.frame.pkg, outer: t.frame, decl: t.lit, body: t.lit.Body, sig: t.frame.pkg.Info.TypeOf(t.lit).(*types.Signature)})
-	case t.fn.Pkg().Path() == sagaPath || t.fn.Pkg().Path() == bindPath:
+	case t.fn.Pkg().Path() == contract.SagaPath || t.fn.Pkg().Path() == contract.BindPath:
 		b.operation(c, t)
 	default:
 		pkg := b.program.index(t.fn.Pkg())
@@ -196,7 +207,7 @@ func (b *builder) library(c *call, fn *types.Func) {
 	var errs []operand
 	if c.expr != nil {
 		for _, arg := range c.expr.Args {
-			if k := b.variable(arg); k.frame != nil && isError(b.typeOf(arg)) {
+			if k := b.variable(arg); k.frame != nil && isErrorType(b.typeOf(arg)) {
 				errs = append(errs, b.eval(arg))
 			}
 		}
@@ -209,9 +220,9 @@ func (b *builder) library(c *call, fn *types.Func) {
 		b.yield(c, anything, falseIfNil(argument(c, 0)))
 	case c.results.Len() != 1:
 		b.yield(c)
-	case !isError(c.results.At(0).Type()):
+	case !isErrorType(c.results.At(0).Type()):
 		b.yield(c, list(false, c.args)) // such as slices.Backward or slices.Clone
-	case name == "New" || name == "Newf" || name == "Errorf" || name == "Error":
+	case len(c.args) > 0 && (name == "New" || name == "Newf" || name == "Errorf" || name == "Error"):
 		b.yield(c, fixed(value{truth: yes}))
 	case name == "Join" || name == "Append" || name == "Combine" || strings.HasPrefix(name, "Wrap") || strings.HasPrefix(name, "With"):
 		b.yield(c, func(e env) value {

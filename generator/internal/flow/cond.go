@@ -5,6 +5,8 @@ import (
 	"go/token"
 	"go/types"
 	"slices"
+
+	"github.com/sagagen/sagagen/generator/internal/gotypes"
 )
 
 // test divides the paths by a condition.
@@ -35,7 +37,13 @@ func (b *builder) testAs(e ast.Expr, negated bool) (then, otherwise []path) {
 		}
 		x, when, holds = not(x), "!"+when, -holds
 	}
-	then, otherwise = b.choose(x, when)
+	if label, matches := b.errorTest(e); label == "" {
+		then, otherwise = b.choose(x, when)
+	} else if then, otherwise = b.choose(x, ""); matches != negated {
+		then = labelled(then, label)
+	} else {
+		otherwise = labelled(otherwise, label)
+	}
 	if k := b.variable(subject); k.frame != nil {
 		note(then, k, holds)
 		note(otherwise, k, -holds)
@@ -104,7 +112,7 @@ func (b *builder) decide(p path, v value, when string) (then, otherwise []path) 
 // nil, so that whatever is worked out from it agrees with later tests of it.
 func (b *builder) splitError(e ast.Expr) {
 	k := b.variable(e)
-	if k.frame == nil || b.untracked[k] || !isError(b.typeOf(e)) {
+	if k.frame == nil || b.untracked[k] || !isErrorType(b.typeOf(e)) {
 		return
 	}
 	var paths []path
@@ -113,7 +121,7 @@ func (b *builder) splitError(e ast.Expr) {
 			paths = append(paths, p)
 			continue
 		}
-		failed, fine := p.fork("on error"), p.fork("")
+		failed, fine := p.fork(onError), p.fork("")
 		failed.env, fine.env = p.env.with(k, value{truth: yes}), p.env.with(k, value{truth: no})
 		paths = append(paths, failed, fine)
 	}
@@ -124,6 +132,10 @@ func (b *builder) splitError(e ast.Expr) {
 func (b *builder) equals(xe ast.Expr, x operand, ye ast.Expr, y operand) operand {
 	b.splitError(xe)
 	b.splitError(ye)
+	// Such a value counts as an error, since it is one once returned, and yet it may be nil here.
+	if t := b.typeOf(xe); gotypes.IsError(t) && !types.IsInterface(t) && !gotypes.IsPointer(t) && b.frame.pkg.Info.Types[ye].IsNil() {
+		return anything
+	}
 	basic, _ := b.typeOf(xe).Underlying().(*types.Basic)
 	boolean := basic != nil && basic.Info()&types.IsBoolean != 0
 	return func(e env) value {
@@ -190,5 +202,3 @@ func (b *builder) logical(e *ast.BinaryExpr) operand {
 		return value{}
 	}
 }
-
-func describe(e ast.Expr) string { return types.ExprString(ast.Unparen(e)) }

@@ -6,6 +6,8 @@ import (
 	"go/token"
 	"go/types"
 	"slices"
+
+	"github.com/sagagen/sagagen/generator/internal/gotypes"
 )
 
 func (b *builder) typeOf(e ast.Expr) types.Type {
@@ -20,7 +22,7 @@ func (b *builder) variable(e ast.Expr) key {
 	if id, ok := ast.Unparen(e).(*ast.Ident); ok {
 		if v, ok := b.frame.pkg.Info.ObjectOf(id).(*types.Var); ok {
 			for f := b.frame; f != nil && f.decl != nil; f = f.outer {
-				if f.decl.Pos() <= v.Pos() && v.Pos() < f.decl.End() {
+				if gotypes.Within(v.Pos(), f.decl) {
 					return key{frame: f, pos: v.Pos()}
 				}
 			}
@@ -111,7 +113,7 @@ func (b *builder) eval(e ast.Expr) operand {
 	if b.program.mayOperate(named) {
 		self = []*target{b.intern(targetID{of: named.Obj()}, target{typ: named})}
 	}
-	failure := named == types.Unalias(tv.Type) && types.AssignableTo(named, errorType)
+	failure := named == types.Unalias(tv.Type) && types.AssignableTo(named, gotypes.Error)
 	return func(e env) value {
 		v := x(e)
 		if self != nil && !slices.ContainsFunc(v.targets, func(t *target) bool { return t == self[0] || t.typ != nil && types.Identical(t.typ, named) }) {
@@ -167,7 +169,8 @@ func (b *builder) evaluate(e ast.Expr) operand {
 	case *ast.TypeAssertExpr:
 		return contents(b.eval(e.X))
 	case *ast.UnaryExpr:
-		if e.Op == token.AND && !b.frame.deferring { // a deferred wrap(&err) leaves an error an error
+		// A deferred wrap(&err) leaves an error an error.
+		if e.Op == token.AND && (!b.frame.deferring || !isErrorType(b.typeOf(e.X))) {
 			b.untrack(b.variable(e.X))
 		}
 		switch x := b.eval(e.X); e.Op {
@@ -200,6 +203,7 @@ func (b *builder) name(id *ast.Ident) operand {
 		}
 		k := b.variable(id)
 		b.read[k] = true
+		b.shared[k] = b.shared[k] || b.frame.outsideBranch(k.frame)
 		if b.untracked[k] {
 			return b.elements(obj.Type(), slot(k))
 		}

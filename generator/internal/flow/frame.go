@@ -5,6 +5,8 @@ import (
 	"go/token"
 	"go/types"
 	"slices"
+
+	"github.com/sagagen/sagagen/generator/internal/contract"
 )
 
 // frame is one function, as reached by one chain of calls.
@@ -20,7 +22,8 @@ type frame struct {
 
 	parallel  bool // the body of a saga.Go
 	captured  bool // a function literal may use its variables
-	deferring bool
+	deferring bool // the operands of a deferred call are being evaluated
+	defers    map[*ast.DeferStmt]*deferral
 	jumps     []jump
 	recursion []*Node
 }
@@ -30,8 +33,6 @@ type frameID struct {
 	site   token.Pos
 	callee *target
 }
-
-func (f *frame) deferred(s *ast.DeferStmt) key { return key{frame: f, pos: s.Pos(), slot: -1} }
 
 func (f *frame) results() []key {
 	keys := make([]key, f.sig.Results().Len())
@@ -58,7 +59,7 @@ func (f *frame) outsideBranch(owner *frame) bool {
 // usesContext reports whether the function itself mentions a saga.Context.
 func (f *frame) usesContext() bool {
 	for n := range ast.Preorder(f.decl) {
-		if id, ok := n.(*ast.Ident); ok && isContext(f.pkg.Info.TypeOf(id)) {
+		if id, ok := n.(*ast.Ident); ok && contract.IsContext(f.pkg.Info.TypeOf(id)) {
 			return true
 		}
 	}
@@ -120,29 +121,23 @@ func (b *builder) enter(c *call, f *frame, receiver []*target) {
 	for i, k := range results {
 		keys, args = append(keys, k), append(args, fixed(zero(f.sig.Results().At(i).Type())))
 	}
-	var defers []*ast.DeferStmt
-	ast.Inspect(f.body, func(n ast.Node) bool {
-		if s, ok := n.(*ast.DeferStmt); ok {
-			defers = append(defers, s)
-			keys, args = append(keys, f.deferred(s)), append(args, fixed(value{truth: no}))
-		}
-		_, literal := n.(*ast.FuncLit)
-		return !literal
-	})
+	defers := deferStatements(f.body)
+	for _, s := range defers {
+		keys, args = append(keys, f.deferred(s)), append(args, fixed(value{truth: no}))
+	}
+	for _, k := range keys {
+		delete(b.shared, k)
+	}
 	b.set(keys, args)
 
 	caller, touches := b.frame, b.touches
-	b.frame, f.jumps, f.recursion = f, nil, nil
+	b.frame, f.jumps, f.recursion, f.defers = f, nil, nil, map[*ast.DeferStmt]*deferral{}
 	b.block(f.body.List)
 	b.arrive(0, token.RETURN, "")
-	f.deferring = true
 	for _, s := range slices.Backward(defers) {
-		var skipped []path
-		b.paths, skipped = b.choose(slot(f.deferred(s)), "")
-		b.evalAll(s.Call)
-		b.paths = slices.Concat(b.paths, skipped)
+		b.runDeferred(s)
 	}
-	b.frame, f.deferring = caller, false
+	b.frame = caller
 	if b.touches == touches {
 		for _, n := range f.recursion {
 			n.Item = nil // the function has no operation to repeat

@@ -88,7 +88,7 @@ func (b *builder) field(of operand, field *types.Var) operand {
 // global reads a package variable: its initial value, and whatever the
 // package's init functions store in it.
 func (b *builder) global(v *types.Var) operand {
-	if isError(v.Type()) {
+	if isErrorType(v.Type()) {
 		return fixed(value{truth: yes})
 	}
 	pkg, k := b.program.index(v.Pkg()), globalKey(v)

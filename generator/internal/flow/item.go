@@ -6,7 +6,7 @@
 // (nil or not, true or false, which function) to see that a helper's early
 // return is its caller's early return too. That gives a graph, from which an
 // outline is rebuilt. The outline therefore shows what can happen, not how the
-// code is divided. The package imports no other stage of the generator.
+// code is divided. The package imports no other stage.
 package flow
 
 import (

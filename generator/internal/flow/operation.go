@@ -10,6 +10,9 @@ import (
 	"strings"
 
 	"golang.org/x/tools/go/types/typeutil"
+
+	"github.com/sagagen/sagagen/generator/internal/contract"
+	"github.com/sagagen/sagagen/generator/internal/gotypes"
 )
 
 var plainOperations = map[string]Kind{"Sleep": Sleep, "Now": Now, "Commit": Commit, "Escalate": Escalate}
@@ -23,7 +26,7 @@ func (b *builder) operation(c *call, t *target) {
 	it := &Item{Pos: b.position(c)}
 	name := t.fn.Name()
 	switch {
-	case t.fn.Pkg().Path() == bindPath:
+	case t.fn.Pkg().Path() == contract.BindPath:
 		b.generated(c, name)
 	case name == "Since" || name == "Patched":
 		b.guard(c, name == "Patched")
@@ -73,17 +76,15 @@ func (b *builder) generated(c *call, function string) {
 	if kind == "" || c.expr == nil {
 		return
 	}
+	if file := b.frame.pkg.Generated; file == nil || !gotypes.Within(c.site, file) {
+		b.emit(&Node{Item: &Item{Kind: Opaque, Pos: b.position(c)}}) // its name need not be anything's
+		return
+	}
 	it := &Item{Kind: kind, Pos: b.frame.called}
 	if path := b.frame.pkg.Types.Path(); path != b.root.Path() && (kind == Step || kind == Child) {
 		it.Package = path
 	}
-	var names []string
-	for _, arg := range c.expr.Args {
-		if v := b.frame.pkg.Info.Types[arg].Value; v != nil && v.Kind() == constant.String {
-			names = append(names, constant.StringVal(v))
-		}
-	}
-	it.Name = strings.Join(names, ".")
+	it.Name = strings.Join(contract.StoredNames(b.frame.pkg.Info, c.expr), ".")
 	if kind != Child {
 		b.emit(&Node{Item: it})
 		return
@@ -129,7 +130,7 @@ func (b *builder) guard(c *call, patched bool) {
 
 func (b *builder) isSince(e *ast.CallExpr) bool {
 	fn := typeutil.StaticCallee(b.frame.pkg.Info, e)
-	return fn != nil && fn.FullName() == sagaPath+".Since"
+	return fn != nil && fn.FullName() == contract.SagaPath+".Since"
 }
 
 func (b *builder) wait(it *Item, kind Kind, targets []*target) {
@@ -158,7 +159,7 @@ func (b *builder) nest(c *call, n *Node) {
 	fn := b.joined(argument(c, 1))
 	b.emit(n)
 	after := b.paths[0]
-	inner := &call{site: c.site - 1, parallel: n.Item.Kind == Go, results: types.NewTuple(types.NewParam(0, nil, "", errorType))}
+	inner := &call{site: c.site - 1, parallel: n.Item.Kind == Go, results: types.NewTuple(types.NewParam(0, nil, "", gotypes.Error))}
 	if c.sig != nil {
 		inner.sig = c.sig.Params().At(1).Type().Underlying().(*types.Signature)
 		inner.results = inner.sig.Results()

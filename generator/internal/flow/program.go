@@ -5,18 +5,17 @@ import (
 	"go/token"
 	"go/types"
 	"slices"
-)
 
-const (
-	sagaPath = "github.com/sagagen/sagagen/runtime/saga"
-	bindPath = "github.com/sagagen/sagagen/runtime/bind"
+	"github.com/sagagen/sagagen/generator/internal/contract"
+	"github.com/sagagen/sagagen/generator/internal/gotypes"
 )
 
 // Package is a type-checked package of the user's, generated file included.
 type Package struct {
-	Types *types.Package
-	Files []*ast.File
-	Info  *types.Info
+	Types     *types.Package
+	Files     []*ast.File
+	Generated *ast.File // one of Files, or nil
+	Info      *types.Info
 }
 
 // Program is the code that workflows are followed into.
@@ -46,7 +45,7 @@ func (p *Program) index(pkg *types.Package) *index {
 	}
 	x, ok := p.packages[pkg.Path()]
 	if !ok {
-		if src := p.source(pkg.Path()); src != nil && pkg.Path() != sagaPath && pkg.Path() != bindPath {
+		if src := p.source(pkg.Path()); src != nil && pkg.Path() != contract.SagaPath && pkg.Path() != contract.BindPath {
 			x = newIndex(src)
 		}
 		p.packages[pkg.Path()] = x
@@ -63,7 +62,7 @@ func newIndex(src *Package) *index {
 				fn, ok := src.Info.Defs[decl.Name].(*types.Func)
 				switch {
 				case !ok || decl.Body == nil:
-				case decl.Recv == nil && fn.Name() == "init":
+				case gotypes.IsInit(decl):
 					x.inits = append(x.inits, decl)
 				default:
 					x.funcs[fn.FullName()] = decl
@@ -104,7 +103,7 @@ func (p *Program) implementations(root *types.Package, iface *types.Interface, m
 			}
 			// Methods are matched by name, which also serves generic types.
 			lacks := func(m *types.Func) bool { return methodOf(t.Type(), m) == nil }
-			if m := methodOf(t.Type(), method); m != nil && !abstract(m) && !slices.Contains(found, m) && !slices.ContainsFunc(slices.Collect(iface.Methods()), lacks) {
+			if m := methodOf(t.Type(), method); m != nil && !gotypes.IsAbstract(m) && !slices.Contains(found, m) && !slices.ContainsFunc(slices.Collect(iface.Methods()), lacks) {
 				found = append(found, m)
 			}
 		}
@@ -120,11 +119,6 @@ func methodOf(t types.Type, like *types.Func) *types.Func {
 	return nil
 }
 
-// abstract reports whether fn is a method of an interface.
-func abstract(fn *types.Func) bool {
-	return fn.Signature().Recv() != nil && types.IsInterface(fn.Signature().Recv().Type())
-}
-
 // mayOperate reports whether a method of t could get a saga.Context, from a
 // parameter or from a field.
 func (p *Program) mayOperate(t *types.Named) bool {
@@ -133,11 +127,11 @@ func (p *Program) mayOperate(t *types.Named) bool {
 		return answer
 	}
 	for m := range types.NewMethodSet(types.NewPointer(t)).Methods() {
-		answer = answer || takesContext(m.Obj().(*types.Func).Signature())
+		answer = answer || contract.TakesContext(m.Obj().(*types.Func).Signature())
 	}
 	if s, ok := t.Underlying().(*types.Struct); ok {
 		for field := range s.Fields() {
-			answer = answer || isContext(field.Type())
+			answer = answer || contract.IsContext(field.Type())
 		}
 	}
 	p.operators[t.Obj()] = answer
@@ -148,20 +142,8 @@ func sameArity(a, b *types.Signature) bool {
 	return a.Params().Len() == b.Params().Len() && a.Results().Len() == b.Results().Len()
 }
 
-func isNamed(t types.Type, path, name string) bool {
-	named, ok := types.Unalias(t).(*types.Named)
-	return ok && named.Obj().Name() == name && named.Obj().Pkg() != nil && named.Obj().Pkg().Path() == path
-}
-
-func isContext(t types.Type) bool { return isNamed(t, sagaPath, "Context") }
-
-func takesContext(sig *types.Signature) bool {
-	return slices.ContainsFunc(slices.Collect(sig.Params().Variables()), func(v *types.Var) bool { return isContext(v.Type()) })
-}
-
-var errorType = types.Universe.Lookup("error").Type()
-
-func isError(t types.Type) bool { return t != nil && types.Identical(t, errorType) }
+// isErrorType reports whether t is the interface error itself.
+func isErrorType(t types.Type) bool { return t != nil && types.Identical(t, gotypes.Error) }
 
 // Flow is what a workflow can do.
 type Flow struct {
@@ -192,7 +174,7 @@ func (p *Program) Extract(workflow *types.Func) *Flow {
 	// nothing new is stored.
 	for b.learned = true; b.learned && b.work <= MaxWork; {
 		b.learned, b.summaries, b.operates = false, map[summaryID]*summary{}, map[*target]bool{}
-		first = &Node{}
+		first, b.shared = &Node{}, map[key]bool{}
 		b.paths, b.frame = []path{{at: first}}, top
 		b.body(&call{site: workflow.Pos(), results: workflow.Signature().Results()}, value{targets: []*target{b.function(workflow)}})
 	}
@@ -215,6 +197,7 @@ type builder struct {
 	paths   []path
 	frame   *frame
 	work    int
+	shared  map[key]bool // the variables that a branch started so far reads from outside itself
 
 	frames  map[frameID]*frame
 	targets map[targetID]*target

@@ -11,10 +11,11 @@ import (
 type simplifier struct {
 	done, failed *Node
 	replaced     map[*Node]*Node
+	errors       map[*Node]string // the label of a replaced choice's only edge, if it names an error
 }
 
 func simplify(first *Node) (entry, done, failed *Node) {
-	s := &simplifier{&Node{Item: &Item{Kind: Return}}, &Node{Item: &Item{Kind: Fail}}, map[*Node]*Node{}}
+	s := &simplifier{&Node{Item: &Item{Kind: Return}}, &Node{Item: &Item{Kind: Fail}}, map[*Node]*Node{}, map[*Node]string{}}
 	for s.reduce(s.find(first)) || s.collapseCycle(s.find(first)) || s.flatten(s.find(first)) {
 	}
 	return s.find(first), s.done, s.failed
@@ -27,6 +28,16 @@ func (s *simplifier) find(n *Node) *Node {
 	return n
 }
 
+// mend leads an edge past the nodes that have been replaced, and keeps what they said of its error.
+func (s *simplifier) mend(e Edge) Edge {
+	for ; s.replaced[e.To] != nil; e.To = s.replaced[e.To] {
+		if e.When == "" || e.When == onError {
+			e.When = both(e.When, s.errors[e.To])
+		}
+	}
+	return e
+}
+
 // reduce makes one pass from the ends backwards, and reports whether it changed anything.
 func (s *simplifier) reduce(first *Node) (changed bool) {
 	twins := map[string]*Node{}
@@ -36,7 +47,7 @@ func (s *simplifier) reduce(first *Node) (changed bool) {
 		}
 		before := slices.Clone(n.Next)
 		for i := range n.Next {
-			n.Next[i].To = s.find(n.Next[i].To)
+			n.Next[i] = s.mend(n.Next[i])
 		}
 		by := s.standIn(n)
 		if by == nil && (n.Item == nil || n.Item.Kind.Guards()) {
@@ -77,6 +88,9 @@ func (s *simplifier) standIn(n *Node) *Node {
 		case 0:
 			return s.failed
 		case 1:
+			if namesError(edges[0].When) {
+				s.errors[n] = edges[0].When
+			}
 			return edges[0].To
 		}
 	case n.Item.Kind == Return:
@@ -146,11 +160,7 @@ func (s *simplifier) flatten(first *Node) (changed bool) {
 			}
 			changed = true
 			for _, inner := range e.To.Next {
-				if e.When != "" && inner.When != "" {
-					inner.When = e.When + " and " + inner.When
-				} else {
-					inner.When += e.When
-				}
+				inner.When = both(e.When, inner.When)
 				edges = append(edges, inner)
 			}
 		}

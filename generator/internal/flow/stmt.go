@@ -1,11 +1,14 @@
 package flow
 
 import (
+	"cmp"
 	"go/ast"
 	"go/token"
 	"go/types"
 	"maps"
 	"slices"
+
+	"github.com/sagagen/sagagen/generator/internal/gotypes"
 )
 
 // jump is a path that has left by break, continue, goto, fallthrough or return,
@@ -120,7 +123,7 @@ func (b *builder) stmt(s ast.Stmt, label string) {
 	case *ast.GoStmt:
 		b.evalAll(s.Call)
 	case *ast.DeferStmt:
-		b.set([]key{b.frame.deferred(s)}, []operand{fixed(value{truth: yes})})
+		b.deferCall(s)
 	case *ast.IncDecStmt:
 		b.assign([]ast.Expr{s.X}, []operand{anything})
 	case *ast.AssignStmt:
@@ -190,7 +193,7 @@ func (b *builder) stmt(s ast.Stmt, label string) {
 	}
 	b.tidy(func(k key, v value) bool {
 		// A closure may outlive the block of a variable that it calls.
-		return k.frame == b.frame && s.Pos() <= k.pos && k.pos < s.End() &&
+		return k.frame == b.frame && gotypes.Within(k.pos, s) &&
 			(k.slot > 0 || k.slot == 0 && !declares && len(v.targets) == 0)
 	})
 }
@@ -217,7 +220,12 @@ func (b *builder) assign(to []ast.Expr, values []operand) {
 		case *ast.Ident:
 			if v, ok := b.frame.pkg.Info.ObjectOf(e).(*types.Var); ok && v.Kind() == types.PackageVar {
 				b.store(globalKey(v), values[i])
-			} else if keys[i] = b.variable(e); b.frame.outsideBranch(keys[i].frame) {
+				continue
+			}
+			keys[i] = b.variable(e)
+			if b.frame.pkg.Info.Defs[e] != nil {
+				delete(b.shared, keys[i]) // it is a new variable
+			} else if b.shared[keys[i]] || b.frame.outsideBranch(keys[i].frame) {
 				b.untrack(keys[i]) // the branch runs at some other time
 			}
 		case *ast.SelectorExpr:
@@ -274,7 +282,7 @@ func (b *builder) valueSwitch(s *ast.SwitchStmt) {
 	}
 	tag := b.eval(s.Tag)
 	b.clauses(s.Body, func(e ast.Expr) (then, otherwise []path) {
-		return b.choose(b.equals(s.Tag, tag, e, b.eval(e)), describe(s.Tag)+" == "+describe(e))
+		return b.choose(b.equals(s.Tag, tag, e, b.eval(e)), cmp.Or(b.onSentinel(e), describe(s.Tag)+" == "+describe(e)))
 	})
 }
 

@@ -6,6 +6,8 @@ import (
 	"go/types"
 	"maps"
 	"slices"
+
+	"github.com/sagagen/sagagen/generator/internal/contract"
 )
 
 // summary is what a function returns for some arguments, if it performs no
@@ -98,7 +100,7 @@ func (b *builder) canOperate(t *target) (operates bool) {
 		named, ok := types.Unalias(t.typ).(*types.Named)
 		return operates || ok && b.program.mayOperate(named)
 	}
-	if takesContext(sig) {
+	if contract.TakesContext(sig) {
 		return true
 	}
 	var known env

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/sagagen/sagagen/generator/internal/contract"
 )
 
 // graph is the import graph, and decides which packages are read from source.
@@ -30,7 +32,7 @@ func newGraph(all []*listed) *graph {
 			}
 		}
 	}
-	g.markRuntime(BindPath)
+	g.markRuntime(contract.BindPath)
 	return g
 }
 
@@ -52,22 +54,22 @@ func (g *graph) chooseTargets(all []*listed, patterns []string) error {
 		asked := false
 		for _, pattern := range l.Match {
 			matched[pattern] = true
-			asked = asked || pattern != BindPath
+			asked = asked || pattern != contract.BindPath
 		}
 		switch {
 		case !asked || l.local() && g.runtime[l.ImportPath]:
 		case l.Error != nil && l.Dir == "" && !strings.Contains(l.ImportPath, ".") && !filepath.IsAbs(l.ImportPath):
 			// The go command looks for such a path only in the standard library.
 			errs = append(errs, fmt.Errorf("there is no package %[1]s; for a directory, write ./%[1]s", l.ImportPath))
-		case l.Error != nil && len(l.sources())+len(l.omitted()) == 0 && !l.has(GeneratedFile):
+		case l.Error != nil && len(l.sources())+len(l.omitted()) == 0 && !l.has(contract.GeneratedFile):
 			errs = append(errs, errors.New(l.Error.Err))
 		case !l.local():
 			errs = append(errs, fmt.Errorf("package %s is not in your module or workspace", l.ImportPath))
-		case l.has(GeneratedFile) || l.has(LockFile) || l.mentions(l.sources()...) || l.mentions(l.omitted()...):
+		case l.has(contract.GeneratedFile) || l.has(contract.LockFile) || l.mentions(l.sources()...) || l.mentions(l.omitted()...):
 			g.targets[l.ImportPath] = true
 		}
 	}
-	if len(errs) == 0 && len(matched) == 1 && matched[BindPath] && !slices.Contains(patterns, BindPath) {
+	if len(errs) == 0 && len(matched) == 1 && matched[contract.BindPath] && !slices.Contains(patterns, contract.BindPath) {
 		return fmt.Errorf("%s matches no packages", strings.Join(patterns, " "))
 	}
 	return errors.Join(errs...)
@@ -83,10 +85,10 @@ func (g *graph) fromSource(path string) bool {
 	if l == nil || l.Standard || l.Dir == "" || g.runtime[path] {
 		return false
 	}
-	if strings.HasPrefix(path, runtimePrefix) {
-		g.source[path] = g.targets[path] || l.has(GeneratedFile)
+	if strings.HasPrefix(path, contract.RuntimePrefix) {
+		g.source[path] = g.targets[path] || l.has(contract.GeneratedFile)
 	} else {
-		g.source[path] = l.local() || slices.Contains(l.Imports, SagaPath) || l.has(GeneratedFile) || g.near[path] && l.mentions(l.sources()...)
+		g.source[path] = l.local() || slices.Contains(l.Imports, contract.SagaPath) || l.has(contract.GeneratedFile) || g.near[path] && l.mentions(l.sources()...)
 	}
 	if !g.source[path] {
 		g.source[path] = slices.ContainsFunc(l.Imports, g.fromSource)

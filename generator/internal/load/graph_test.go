@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/sagagen/sagagen/generator/internal/contract"
 )
 
 func TestDownloadedPackagesAreReadOnlyWhenTheyMatter(t *testing.T) {
@@ -19,14 +21,14 @@ func TestDownloadedPackagesAreReadOnlyWhenTheyMatter(t *testing.T) {
 	app.Module.Main = true
 	g := newGraph([]*listed{
 		app,
-		downloaded(BindPath, "", SagaPath),
-		downloaded(SagaPath, "//saga:step in an example"),
+		downloaded(contract.BindPath, "", contract.SagaPath),
+		downloaded(contract.SagaPath, "//saga:step in an example"),
 		downloaded("plain", ""),
 		downloaded("rejects", "//saga:rejection"),
-		downloaded("helpers", "", SagaPath),
+		downloaded("helpers", "", contract.SagaPath),
 		downloaded("wraps", "", "helpers"),
 	})
-	for path, want := range map[string]bool{"app": true, "rejects": true, "helpers": true, "wraps": true, "plain": false, SagaPath: false} {
+	for path, want := range map[string]bool{"app": true, "rejects": true, "helpers": true, "wraps": true, "plain": false, contract.SagaPath: false} {
 		if got := g.fromSource(path); got != want {
 			t.Errorf("fromSource(%q) = %v, want %v", path, got, want)
 		}

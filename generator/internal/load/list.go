@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/sagagen/sagagen/annotations"
+	"github.com/sagagen/sagagen/generator/internal/contract"
 )
 
 // listed is a package as `go list` describes it.
@@ -67,7 +68,7 @@ func (c Config) list(ctx context.Context, patterns []string, flags ...string) ([
 // sources names the files of this build that the user wrote.
 func (l *listed) sources() []string {
 	names := slices.DeleteFunc(slices.Concat(l.GoFiles, l.CgoFiles, l.InvalidGoFiles), func(name string) bool {
-		return name == GeneratedFile || strings.HasSuffix(name, "_test.go")
+		return name == contract.GeneratedFile || strings.HasSuffix(name, "_test.go")
 	})
 	slices.Sort(names)
 	return slices.Compact(names)

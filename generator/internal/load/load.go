@@ -19,28 +19,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/sagagen/sagagen/generator/internal/contract"
 	"github.com/sagagen/sagagen/generator/internal/diag"
-)
-
-// The files that sagagen writes in a package's directory.
-const (
-	GeneratedFile = "saga_gen.go"
-	LockFile      = "saga.lock"
-)
-
-// The runtime's import paths.
-const (
-	runtimePrefix = "github.com/sagagen/sagagen/runtime/"
-	SagaPath      = runtimePrefix + "saga"
-	EnginePath    = runtimePrefix + "engine"
-	BindPath      = runtimePrefix + "bind"
-	ProtoPath     = runtimePrefix + "sagaproto"
-)
-
-// The import paths by which protobuf messages are known.
-const (
-	ProtobufPrefix   = "google.golang.org/protobuf/"
-	ProtoreflectPath = ProtobufPrefix + "reflect/protoreflect"
 )
 
 // Config says which packages to load.
@@ -95,7 +75,7 @@ func Load(ctx context.Context, c Config, report *diag.List) (*Program, error) {
 			return nil, fmt.Errorf("%s: sagagen works on packages, not files; name the directory, ending in a slash if need be", pattern)
 		}
 	}
-	all, err := c.list(ctx, append(slices.Clone(c.Patterns), BindPath), "-deps", "-json="+graphFields)
+	all, err := c.list(ctx, append(slices.Clone(c.Patterns), contract.BindPath), "-deps", "-json="+graphFields)
 	if err != nil {
 		return nil, err
 	}
@@ -173,7 +153,7 @@ func (prog *Program) parse(l *listed, report *diag.List) *Package {
 			report.AddAt(token.Position{Filename: name, Line: 1, Column: 1}, err.Error(), "make the file readable")
 		}
 	}
-	p.Generates = p.Target || l.has(GeneratedFile) || slices.ContainsFunc(p.Sources, runsSagagen)
+	p.Generates = p.Target || l.has(contract.GeneratedFile) || slices.ContainsFunc(p.Sources, runsSagagen)
 	if !p.Target {
 		return p
 	}

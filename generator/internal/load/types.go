@@ -13,18 +13,20 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/sagagen/sagagen/generator/internal/contract"
 )
 
 // findExports has the go command compile what the user's packages and their generated files import.
 func (prog *Program) findExports(ctx context.Context, c Config) error {
-	if l := prog.graph.packages[BindPath]; l.Error != nil {
+	if l := prog.graph.packages[contract.BindPath]; l.Error != nil {
 		return fmt.Errorf("generated code needs sagagen's runtime: %s", l.Error.Err)
 	}
-	for _, path := range []string{BindPath, SagaPath, EnginePath, "context", "time"} {
+	for _, path := range []string{contract.BindPath, contract.SagaPath, contract.EnginePath, "context", "time"} {
 		prog.exports[path] = nil
 	}
-	if prog.graph.packages[ProtoreflectPath] != nil {
-		prog.exports[ProtoPath] = nil
+	if prog.graph.packages[contract.ProtoreflectPath] != nil {
+		prog.exports[contract.ProtoPath] = nil
 	}
 	all, err := c.list(ctx, slices.Sorted(maps.Keys(prog.exports)), "-export", "-json="+exportFields)
 	if err != nil {
@@ -34,7 +36,7 @@ func (prog *Program) findExports(ctx context.Context, c Config) error {
 		prog.exports[l.ImportPath] = l
 	}
 	prog.binary = importer.ForCompiler(prog.Fset, "gc", prog.openExport)
-	if _, err := prog.binary.Import(BindPath); err != nil {
+	if _, err := prog.binary.Import(contract.BindPath); err != nil {
 		return fmt.Errorf("generated code needs sagagen's runtime: %w", err)
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sagagen/sagagen/generator/internal/contract"
 	"github.com/sagagen/sagagen/generator/internal/diag"
 )
 
@@ -31,7 +32,7 @@ func Users(ctx context.Context, c Config, names map[string][]string, loaded func
 	if len(missing) == 0 {
 		return users, prog, nil
 	}
-	if all, err = c.list(ctx, append(slices.Clone(missing), BindPath), "-deps", "-json="+graphFields); err != nil {
+	if all, err = c.list(ctx, append(slices.Clone(missing), contract.BindPath), "-deps", "-json="+graphFields); err != nil {
 		return nil, nil, err
 	}
 	prog.graph = newGraph(all)

@@ -15,8 +15,6 @@ type Damage struct {
 	Message, Fix string
 }
 
-func (d *Damage) Error() string { return fmt.Sprintf("line %d: %s", d.Line, d.Message) }
-
 func damaged(line int, format string, args ...any) *Damage {
 	return &Damage{line, "saga.lock is damaged: " + fmt.Sprintf(format, args...),
 		"restore it from version control and run go generate; it is all that protects the runs already stored"}

@@ -2,6 +2,7 @@ package lock
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -73,7 +74,7 @@ var damagedLocks = map[string]string{
 func TestDamageIsNamed(t *testing.T) {
 	t.Parallel()
 	for text, want := range damagedLocks {
-		if _, damage := Parse([]byte(text)); damage == nil || !strings.Contains(damage.Error(), want) {
+		if _, damage := Parse([]byte(text)); damage == nil || !strings.Contains(fmt.Sprintf("line %d: %s", damage.Line, damage.Message), want) {
 			t.Errorf("%q gave %v, want %q", text, damage, want)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sagagen/sagagen/generator/internal/gotypes"
 	"github.com/sagagen/sagagen/generator/internal/model"
 )
 
@@ -19,7 +20,7 @@ type shape string
 
 // Leaves other than Go's basic types.
 const (
-	customPrefix = "custom:" // then the import path and name of a type with its own marshaler
+	customPrefix = "custom:" // then the import path and name of a type with its own marshaler, and [the,shapes] that a generic one holds
 	quotedPrefix = "quoted:" // then a basic type, for the string option
 	bytesShape   = "bytes"
 	anyShape     = "any"
@@ -33,9 +34,39 @@ func (s shape) split() (outer string, inner shape) {
 	case strings.HasPrefix(text, "*"):
 		n = 1
 	case strings.HasPrefix(text, "["), strings.HasPrefix(text, "map["):
-		n = strings.Index(text, "]") + 1
+		open := strings.Index(text, "[") + 1
+		n = min(open+len(beforeAny(text[open:], "]"))+1, len(text))
 	}
 	return string(s[:n]), s[n:]
+}
+
+// beforeAny returns text up to the first of the characters that is outside all brackets.
+func beforeAny(text, chars string) string {
+	depth := 0
+	for i, r := range text {
+		switch {
+		case depth == 0 && strings.ContainsRune(chars, r):
+			return text[:i]
+		case r == '[':
+			depth++
+		case r == ']':
+			depth--
+		}
+	}
+	return text
+}
+
+// held parts a custom leaf into its type's name and the shapes that it holds. Any other shape holds none.
+func (s shape) held() (name shape, held []shape) {
+	before, rest, ok := strings.Cut(string(s), "[")
+	if !ok || !strings.HasPrefix(before, customPrefix) {
+		return s, nil
+	}
+	for rest != "" {
+		arg := beforeAny(rest, ",]")
+		held, rest = append(held, shape(arg)), rest[min(len(arg)+1, len(rest)):]
+	}
+	return shape(before), held
 }
 
 // core returns the leaf or structure inside all constructors.
@@ -68,8 +99,8 @@ func (s *shaper) shape(t types.Type, hint string) shape {
 		t = message // whose json tags are the field names that protobuf stores
 	}
 	t = types.Unalias(t)
-	if named, ok := t.(*types.Named); ok && !types.IsInterface(t) && (marshals(t) || named.String() == "encoding/json.Number") {
-		return shape(customPrefix + named.Obj().Pkg().Path() + "." + named.Obj().Name())
+	if named, ok := t.(*types.Named); ok && !types.IsInterface(t) && (gotypes.Marshals(t) || named.String() == "encoding/json.Number") {
+		return s.custom(named, hint)
 	}
 	if u, ok := t.Underlying().(*types.Struct); ok {
 		return s.structure(t, u, hint)
@@ -99,12 +130,21 @@ func (s *shaper) shape(t types.Type, hint string) shape {
 	return anyShape
 }
 
-func marshals(t types.Type) bool {
-	return slices.ContainsFunc([]string{"MarshalJSON", "MarshalText"}, func(name string) bool {
-		method, _, _ := types.LookupFieldOrMethod(t, true, nil, name)
-		_, ok := method.(*types.Func)
-		return ok
-	})
+// custom describes a type with its own marshaler. A generic one, such as
+// Optional[T], is taken to write the JSON of each type argument that it holds.
+func (s *shaper) custom(t *types.Named, hint string) shape {
+	name := customPrefix + t.Obj().Pkg().Path() + "." + t.Obj().Name()
+	var held []string
+	inside := gotypes.TypeParams(t.Origin().Underlying())
+	for i := range t.TypeArgs().Len() {
+		if slices.Contains(inside, t.TypeParams().At(i)) {
+			held = append(held, string(s.shape(t.TypeArgs().At(i), hint)))
+		}
+	}
+	if len(held) > 0 {
+		name += "[" + strings.Join(held, ",") + "]"
+	}
+	return shape(name)
 }
 
 func (s *shaper) structure(t types.Type, u *types.Struct, name string) shape {
@@ -157,16 +197,13 @@ func (s *shaper) addFields(st *structure, owner string, u *types.Struct) {
 	queue := []*types.Struct{u}
 	for next := 0; next < len(queue); next++ {
 		for i := range queue[next].NumFields() {
-			field, tag := queue[next].Field(i), reflect.StructTag(queue[next].Tag(i)).Get("json")
-			name, options, _ := strings.Cut(tag, ",")
-			t := field.Type()
-			if pointer, ok := types.Unalias(t).(*types.Pointer); ok {
-				t = pointer.Elem()
-			}
+			field, tag := queue[next].Field(i), queue[next].Tag(i)
+			name, options, leftOut := gotypes.JSONTag(tag)
+			t := gotypes.Deref(field.Type())
 			embedded, isStruct := t.Underlying().(*types.Struct)
 			switch isStruct = isStruct && field.Embedded(); {
-			case tag == "-" || !field.Exported() && !isStruct:
-			case reflect.StructTag(queue[next].Tag(i)).Get("protobuf_oneof") != "":
+			case leftOut || !field.Exported() && !isStruct:
+			case reflect.StructTag(tag).Get("protobuf_oneof") != "":
 				s.addOneof(st, owner, field)
 			case isStruct && name == "":
 				if !slices.Contains(queue, embedded) {
@@ -174,7 +211,7 @@ func (s *shaper) addFields(st *structure, owner string, u *types.Struct) {
 				}
 			case st.fields[cmp.Or(name, field.Name())].shape == "":
 				sh := s.shape(field.Type(), owner+"."+field.Name())
-				if _, basic := t.Underlying().(*types.Basic); basic && !marshals(t) && slices.Contains(strings.Split(options, ","), "string") {
+				if _, basic := t.Underlying().(*types.Basic); basic && !gotypes.Marshals(t) && slices.Contains(options, "string") {
 					sh = shape(strings.Replace(string(sh), sh.core(), quotedPrefix+sh.core(), 1))
 				}
 				st.fields[cmp.Or(name, field.Name())] = stored{sh, s.position(field)}

@@ -146,8 +146,14 @@ func (c *comparison) mismatches(what string, pos token.Pos, was, is shape) (foun
 		a, b, same := peel(was, is)
 		before, after := c.old.structs[string(a)], c.now.structs[string(b)]
 		if !same || before == nil || after == nil {
-			if !same || before != after || !c.sameLeaf(a, b) {
+			oldName, oldHeld := a.held()
+			newName, newHeld := b.held()
+			if !same || before != after || !c.sameLeaf(oldName, newName) || len(oldHeld) != len(newHeld) {
 				found = append(found, mismatch{pos, fmt.Sprintf("%s changes from %s to %s", what, was.String(), is.String()), remedy})
+				return
+			}
+			for i := range oldHeld {
+				walk(what, remedy, pos, oldHeld[i], newHeld[i])
 			}
 			return
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sagagen/sagagen/annotations"
 	"github.com/sagagen/sagagen/generator/internal/diag"
+	"github.com/sagagen/sagagen/generator/internal/gotypes"
 	"github.com/sagagen/sagagen/generator/internal/load"
 )
 
@@ -110,7 +111,7 @@ func (b *builder) reply(s *Signal) bool {
 	case isTypeError:
 		why = e.Msg
 	case err != nil || !result.IsType():
-	case !Valid(result.Type):
+	case !valid(result.Type):
 		b.Unresolved = append(b.Unresolved, s.Decl)
 		return false
 	case uninstantiated(result.Type):
@@ -164,18 +165,18 @@ func (b *builder) error(_ Mark, d Decl) {
 	t := d.Object.Type()
 	_, isType := d.Object.(*types.TypeName)
 	if isType {
-		t = Deref(t)
+		t = gotypes.Deref(t)
 		e.Type = t
 	}
 	switch {
 	case isType && !b.concrete(d):
-	case !Valid(t):
+	case !valid(t):
 		b.Unresolved = append(b.Unresolved, d)
 	case isType && types.IsInterface(t):
 		b.report.Add(d.Pos, fmt.Sprintf("%v is an interface, which cannot be rebuilt from a history", &d), "mark the types that implement it")
-	case isType && !IsError(types.NewPointer(t)):
+	case isType && !gotypes.IsError(types.NewPointer(t)):
 		b.report.Add(d.Pos, fmt.Sprintf("%v is not an error", &d), "give it a method Error() string")
-	case !isType && !IsError(t):
+	case !isType && !gotypes.IsError(t):
 		b.report.Add(d.Pos, fmt.Sprintf("%v has type %s, which is not an error", &d, b.TypeString(t)), "make it with errors.New")
 	case !isType && !types.Comparable(t):
 		b.report.Add(d.Pos, fmt.Sprintf("%v has type %s, which errors.Is cannot compare", &d, b.TypeString(t)), "make it a pointer, or mark its type instead")

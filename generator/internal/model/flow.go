@@ -10,25 +10,12 @@ import (
 	"github.com/sagagen/sagagen/generator/internal/flow"
 )
 
-// Closure gives p and the user's packages that it imports, directly or not, by path.
-func (p *Package) Closure() map[string]*Package {
-	all := map[string]*Package{p.Path: p}
-	for queue := []*Package{p}; len(queue) > 0; queue = queue[1:] {
-		for _, dep := range queue[0].Deps {
-			if all[dep.Path] == nil {
-				all[dep.Path], queue = dep, append(queue, dep)
-			}
-		}
-	}
-	return all
-}
-
 // Program is the code that the workflows of a well-typed package can reach.
 func (p *Package) Program() *flow.Program {
 	users := p.Closure()
 	return flow.NewProgram(func(path string) *flow.Package {
 		if p := users[path]; p != nil {
-			return &flow.Package{Types: p.Types, Files: p.Files, Info: p.Info}
+			return &flow.Package{Types: p.Types, Files: p.Files, Generated: p.Generated, Info: p.Info}
 		}
 		return nil
 	})

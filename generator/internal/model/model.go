@@ -7,6 +7,7 @@ import (
 	"go/ast"
 	"go/token"
 	"go/types"
+	"maps"
 
 	"github.com/sagagen/sagagen/annotations"
 	"github.com/sagagen/sagagen/generator/internal/load"
@@ -28,7 +29,7 @@ type Package struct {
 	Errors     []*Error
 	Receivers  []*Receiver // in order of type name
 
-	// Wrappers tells what each generated function that workflows or steps call stands for.
+	// Wrappers holds the generated functions of steps, children and progress.
 	Wrappers map[types.Object]Wrapper
 	// Withheld holds the names that would be generated but for a reported problem.
 	Withheld map[string]bool
@@ -44,12 +45,24 @@ type Package struct {
 	Foreign []*Error   // errors to list besides Errors: found in workflow code, or declared where nothing is generated
 	Uses    []*Package // the nearest generated packages that this one imports
 
+	closure map[string]*Package
 	ignored map[*ast.File]map[int]bool
 }
 
 // Empty reports whether there is nothing to generate.
 func (p *Package) Empty() bool {
 	return len(p.Workflows)+len(p.Steps)+len(p.Signals)+len(p.States)+len(p.Events)+len(p.Queues)+len(p.Errors) == 0
+}
+
+// Closure gives p and the user's packages that it imports, directly or not, by path.
+func (p *Package) Closure() map[string]*Package {
+	if p.closure == nil {
+		p.closure = map[string]*Package{p.Path: p}
+		for _, dep := range p.Deps {
+			maps.Copy(p.closure, dep.Closure())
+		}
+	}
+	return p.closure
 }
 
 // Decl is a declaration with one directive.
@@ -163,13 +176,10 @@ type Error struct {
 	Pos       token.Pos // of its directive, or of the workflow code that needs it
 }
 
-// Wrapper is a generated function that workflows or steps call. At most one field is set.
+// Wrapper says what a generated function stands for. At most one field is set.
 type Wrapper struct {
 	Step     *Step     // BookFlightStep
 	Child    *Workflow // BookTripChild
-	Continue *Workflow // ContinueBookTrip
-	Await    *Signal   // AwaitApproval
-	Set      *State    // SetProgress
 	Progress *Progress // HeartbeatOffset and ResumeOffset
 }
 

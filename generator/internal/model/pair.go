@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/sagagen/sagagen/annotations"
+	"github.com/sagagen/sagagen/generator/internal/gotypes"
 )
 
 // target is a step or workflow that other directives name. It exists even when
@@ -25,7 +26,7 @@ type target struct {
 func (b *builder) addTarget(m Mark, d Decl) *target {
 	t := &target{Decl: d, qualified: d.Object.Name(), faulty: m.faulty}
 	if sig, ok := d.Object.Type().(*types.Signature); ok && sig.Recv() != nil {
-		t.qualified = b.TypeString(types.Unalias(Deref(sig.Recv().Type()))) + "." + t.qualified
+		t.qualified = b.TypeString(types.Unalias(gotypes.Deref(sig.Recv().Type()))) + "." + t.qualified
 	}
 	index := b.targets[d.Directive.Kind]
 	for _, name := range []string{d.Object.Name(), t.qualified, d.Stem} {
@@ -129,7 +130,7 @@ func (b *builder) undoer(m Mark, d Decl) (*Compensation, bool) {
 
 // fitWorkflow works out whether the input of a workflow that undoes s is the step's argument or its result.
 func (b *builder) fitWorkflow(c *Compensation, s *Step) bool {
-	takes, args, result := Types(c.Params), Types(s.Params), s.results()
+	takes, args, result := typesOf(c.Params), typesOf(s.Params), s.results()
 	before := c.Directive.Before
 	if len(takes) > 0 && identical(takes, args) && identical(takes, result) && !before {
 		b.report.Add(c.Pos, fmt.Sprintf("%v takes %s, which could be the argument or the result of %v", c, b.tuple(takes), s),
@@ -156,7 +157,7 @@ func (b *builder) fitWorkflow(c *Compensation, s *Step) bool {
 
 // fitCompensation works out whether c takes the step's arguments, its result, both or neither.
 func (b *builder) fitCompensation(c *Compensation, s *Step) bool {
-	takes, args, result := Types(c.Params), Types(s.Params), s.results()
+	takes, args, result := typesOf(c.Params), typesOf(s.Params), s.results()
 	both := slices.Concat(args, result)
 	before := c.Directive.Before
 	switch {
@@ -206,12 +207,12 @@ func (b *builder) probe(m Mark, d Decl) {
 
 func (b *builder) fitProbe(p *Probe, s *Step) bool {
 	fits := true
-	if takes, args := Types(p.Params), Types(s.Params); len(takes) > 0 && !identical(takes, args) {
+	if takes, args := typesOf(p.Params), typesOf(s.Params); len(takes) > 0 && !identical(takes, args) {
 		b.report.Add(p.Pos, fmt.Sprintf("%v takes %s, but %v takes %s", p, b.describe(takes), s, b.describe(args)), "take "+b.choices(args))
 		fits = false
 	}
 	if !identical(p.results(), s.results()) {
-		want := append(s.results(), types.Typ[types.Bool], errorType)
+		want := append(s.results(), types.Typ[types.Bool], gotypes.Error)
 		b.report.Add(p.Pos, fmt.Sprintf("%v finds %s, but %v returns %s", p, b.describe(p.results()), s, b.describe(s.results())), "return "+b.tuple(want))
 		fits = false
 	}

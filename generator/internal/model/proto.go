@@ -3,13 +3,14 @@ package model
 import (
 	"go/types"
 
-	"github.com/sagagen/sagagen/generator/internal/load"
+	"github.com/sagagen/sagagen/generator/internal/contract"
+	"github.com/sagagen/sagagen/generator/internal/gotypes"
 )
 
 // IsMessage reports whether t is a pointer to a generated protobuf message,
 // which is stored inside a sagaproto.Message. A struct that embeds one is not a message.
 func IsMessage(t types.Type) bool {
-	if _, pointer := types.Unalias(t).(*types.Pointer); !pointer || IsNamed(Deref(t), load.ProtobufPrefix+"types/dynamicpb", "Message") {
+	if !gotypes.IsPointer(t) || gotypes.IsNamed(gotypes.Deref(t), contract.ProtobufPrefix+"types/dynamicpb", "Message") {
 		return false
 	}
 	object, index, _ := types.LookupFieldOrMethod(t, false, nil, "ProtoReflect")
@@ -18,12 +19,12 @@ func IsMessage(t types.Type) bool {
 		return false
 	}
 	results := f.Signature().Results()
-	return results.Len() == 1 && IsNamed(results.At(0).Type(), load.ProtoreflectPath, "Message")
+	return results.Len() == 1 && gotypes.IsNamed(results.At(0).Type(), contract.ProtoreflectPath, "Message")
 }
 
 // Boxed returns T if t is sagaproto.Message[T], and otherwise nil.
 func Boxed(t types.Type) types.Type {
-	if !IsNamed(t, load.ProtoPath, "Message") {
+	if !gotypes.IsNamed(t, contract.ProtoPath, "Message") {
 		return nil
 	}
 	return types.Unalias(t).(*types.Named).TypeArgs().At(0)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/sagagen/sagagen/annotations"
+	"github.com/sagagen/sagagen/generator/internal/contract"
 	"github.com/sagagen/sagagen/generator/internal/diag"
 	"github.com/sagagen/sagagen/generator/internal/load"
 )
@@ -154,9 +155,9 @@ func scanOmitted(p *load.Package, file *ast.File, built []Mark, report *diag.Lis
 		twin := func(b Mark) bool { return b.name.Name == m.name.Name && b.directive.Kind == m.directive.Kind }
 		switch {
 		case test:
-			report.Add(m.pos, what+" is in a test file, which "+load.GeneratedFile+" cannot refer to", "move it to an ordinary file, in a package of its own if only tests need it")
+			report.Add(m.pos, what+" is in a test file, which "+contract.GeneratedFile+" cannot refer to", "move it to an ordinary file, in a package of its own if only tests need it")
 		case !slices.ContainsFunc(built, twin):
-			report.Add(m.pos, what+" is in a file that this build leaves out, and "+load.GeneratedFile+" serves every build", "move it to a file with no build constraint, or declare it for this build too, or pass --tags")
+			report.Add(m.pos, what+" is in a file that this build leaves out, and "+contract.GeneratedFile+" serves every build", "move it to a file with no build constraint, or declare it for this build too, or pass --tags")
 		}
 	}
 }

@@ -6,7 +6,8 @@ import (
 	"slices"
 
 	"github.com/sagagen/sagagen/annotations"
-	"github.com/sagagen/sagagen/generator/internal/load"
+	"github.com/sagagen/sagagen/generator/internal/contract"
+	"github.com/sagagen/sagagen/generator/internal/gotypes"
 )
 
 var shapes = map[annotations.Kind]string{
@@ -20,7 +21,7 @@ var shapes = map[annotations.Kind]string{
 func (b *builder) function(m Mark, d Decl) (Func, bool) {
 	f := Func{Decl: d, Syntax: m.function}
 	sig, ok := d.Object.Type().(*types.Signature)
-	if !ok || !Valid(sig) || sig.Recv() != nil && !Valid(sig.Recv().Type()) {
+	if !ok || !valid(sig) || sig.Recv() != nil && !valid(sig.Recv().Type()) {
 		b.Unresolved = append(b.Unresolved, d)
 		return f, false
 	}
@@ -44,9 +45,9 @@ func (b *builder) function(m Mark, d Decl) (Func, bool) {
 	f.Params, f.Variadic = slices.Collect(sig.Params().Variables()), sig.Variadic()
 	path, context := "context", "context.Context"
 	if kind == annotations.Workflow {
-		path, context = load.SagaPath, "saga.Context"
+		path, context = contract.SagaPath, "saga.Context"
 	}
-	if len(f.Params) == 0 || !IsNamed(f.Params[0].Type(), path, "Context") {
+	if len(f.Params) == 0 || !gotypes.IsNamed(f.Params[0].Type(), path, "Context") {
 		fail("does not take a "+context+" first", shape)
 	} else if f.Params = f.Params[1:]; kind == annotations.Workflow && (len(f.Params) > 1 || f.Variadic) {
 		fail("takes more than one input", "gather the inputs in a struct")
@@ -57,10 +58,10 @@ func (b *builder) function(m Mark, d Decl) (Func, bool) {
 		}
 	}
 
-	results := Types(slices.Collect(sig.Results().Variables()))
-	tail, ending := []types.Type{errorType}, "error"
+	results := typesOf(slices.Collect(sig.Results().Variables()))
+	tail, ending := []types.Type{gotypes.Error}, "error"
 	if kind == annotations.Probe {
-		tail, ending = []types.Type{types.Typ[types.Bool], errorType}, "bool, error"
+		tail, ending = []types.Type{types.Typ[types.Bool], gotypes.Error}, "bool, error"
 	}
 	switch n := len(results) - len(tail); {
 	case n < 0 || !identical(results[n:], tail):
@@ -79,14 +80,14 @@ func (b *builder) function(m Mark, d Decl) (Func, bool) {
 }
 
 func (b *builder) receiver(t types.Type) *Receiver {
-	named, ok := types.Unalias(Deref(t)).(*types.Named)
+	named, ok := types.Unalias(gotypes.Deref(t)).(*types.Named)
 	if !ok {
 		return nil
 	}
 	if b.receivers[named] == nil {
 		b.receivers[named] = &Receiver{Type: named}
 	}
-	if _, pointer := types.Unalias(t).(*types.Pointer); pointer {
+	if gotypes.IsPointer(t) {
 		b.receivers[named].Pointer = true
 	}
 	return b.receivers[named]

@@ -7,17 +7,18 @@ import (
 	"slices"
 
 	"github.com/sagagen/sagagen/annotations"
-	"github.com/sagagen/sagagen/generator/internal/load"
+	"github.com/sagagen/sagagen/generator/internal/contract"
+	"github.com/sagagen/sagagen/generator/internal/gotypes"
 )
 
 // This file holds the directives that say when a workflow's runs start: queues, schedules and subscriptions.
 
 func (b *builder) queue(m Mark, d Decl) {
 	c, ok := d.Object.(*types.Const)
-	if !ok || !Valid(c.Type()) || c.Val().Kind() == constant.Unknown {
+	if !ok || !valid(c.Type()) || c.Val().Kind() == constant.Unknown {
 		return // a type error
 	}
-	if !IsNamed(c.Type(), load.EnginePath, "Queue") {
+	if !gotypes.IsNamed(c.Type(), contract.EnginePath, "Queue") {
 		b.report.Add(d.Pos, fmt.Sprintf("%v has type %s", &d, b.TypeString(c.Type())), fmt.Sprintf(`declare it as const %s engine.Queue = "name"`, c.Name()))
 		return
 	}
@@ -55,7 +56,7 @@ func (b *builder) beside(d Decl) *Workflow {
 func (b *builder) schedule(_ Mark, d Decl) {
 	switch w := b.beside(d); {
 	case w == nil:
-	case len(w.Params) > 0 && !IsNamed(w.Params[0].Type(), "time", "Time"):
+	case len(w.Params) > 0 && !gotypes.IsNamed(w.Params[0].Type(), "time", "Time"):
 		b.report.Add(d.Pos, fmt.Sprintf("%v takes %s, which a schedule cannot give it", w, b.TypeString(w.Params[0].Type())),
 			"take a time.Time, which is the tick, or only the context")
 	default:
@@ -86,7 +87,7 @@ func (b *builder) subscribe(_ Mark, d Decl) {
 		return
 	}
 	message := fmt.Sprintf("%v takes %s, which is not an event", w, b.TypeString(in))
-	if e := b.eventOf(Deref(in)); e != nil {
+	if e := b.eventOf(gotypes.Deref(in)); e != nil {
 		b.report.Add(d.Pos, message, "take "+b.ObjectString(e.Object)+" itself")
 	} else {
 		b.report.Add(d.Pos, message, fix)

@@ -1,60 +1,34 @@
 package model
 
 import (
+	"fmt"
+	"go/token"
 	"go/types"
+	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/sagagen/sagagen/generator/internal/gotypes"
 )
-
-var errorType = types.Universe.Lookup("error").Type()
-
-// IsError reports whether a value of type t is an error.
-func IsError(t types.Type) bool {
-	return t != nil && t.Underlying() != types.Typ[types.Invalid] && types.Implements(t, errorType.Underlying().(*types.Interface))
-}
-
-// IsNamed reports whether t is the named type, or an alias of it.
-func IsNamed(t types.Type, path, name string) bool {
-	named, ok := types.Unalias(t).(*types.Named)
-	return ok && Is(named.Obj(), path, name)
-}
-
-// Is reports whether object has one of the names, at the top level of the package.
-func Is(object types.Object, path string, names ...string) bool {
-	return TopLevel(object) && object.Pkg().Path() == path && slices.Contains(names, object.Name())
-}
-
-// TopLevel reports whether object is declared at the top level of a package. A method is not.
-func TopLevel(object types.Object) bool {
-	return object != nil && object.Pkg() != nil && object.Pkg().Scope().Lookup(object.Name()) == object
-}
-
-// Deref returns what t points to, or t when it is not a pointer.
-func Deref(t types.Type) types.Type {
-	if p, ok := types.Unalias(t).(*types.Pointer); ok {
-		return p.Elem()
-	}
-	return t
-}
 
 // TxOf tells which kind of transaction t is, if any.
 func TxOf(t types.Type) Tx {
 	switch {
-	case IsNamed(t, "github.com/jackc/pgx/v5", "Tx"):
+	case gotypes.IsNamed(t, "github.com/jackc/pgx/v5", "Tx"):
 		return PgxTx
-	case Deref(t) != t && IsNamed(Deref(t), "database/sql", "Tx"):
+	case gotypes.IsPointer(t) && gotypes.IsNamed(gotypes.Deref(t), "database/sql", "Tx"):
 		return SQLTx
 	}
 	return NoTx
 }
 
-// Valid reports whether t can be written out, which a type with a type error in it cannot.
-func Valid(t types.Type) bool {
+// valid reports whether t can be written out, which a type with a type error in it cannot.
+func valid(t types.Type) bool {
 	return !strings.Contains(types.TypeString(t, nil), types.Typ[types.Invalid].Name())
 }
 
-// Types returns the variables' types.
-func Types(vars []*types.Var) []types.Type {
+// typesOf returns the variables' types.
+func typesOf(vars []*types.Var) []types.Type {
 	list := make([]types.Type, len(vars))
 	for i, v := range vars {
 		list[i] = v.Type()
@@ -89,4 +63,10 @@ func (p *Package) tuple(list []types.Type) string {
 		names[i] = p.TypeString(t)
 	}
 	return "(" + strings.Join(names, ", ") + ")"
+}
+
+// Where writes a position for the text of a message: "steps.go:41".
+func (p *Package) Where(pos token.Pos) string {
+	position := p.Fset.Position(pos)
+	return fmt.Sprintf("%s:%d", filepath.Base(position.Filename), position.Line)
 }

@@ -93,3 +93,32 @@ func Flow(ctx saga.Context, in []fmt.Stringer) error {
 	saga.Record(ctx, func() any { return 1 })
 	return nil
 }
+
+type Level int
+
+func (Level) MarshalText() ([]byte, error) { return nil, nil }
+
+type Price struct{ Cents int }
+
+func (Price) MarshalJSON() ([]byte, error) { return nil, nil }
+func (Price) UnmarshalJSON([]byte) error   { return nil }
+
+//saga:step readonly
+func Count(ctx context.Context, byLevel map[Level]int, price Price) error { return nil }
+
+type Token struct{ value string }
+
+type Ticket struct{ row int }
+
+func once[T any](ctx saga.Context, v T) []T { return saga.Record(ctx, func() []T { return []T{v} }) }
+
+type memo[T any] struct{}
+
+func (memo[T]) get(ctx saga.Context, v T) []T { return once(ctx, v) }
+
+//saga:workflow
+func Generic(ctx saga.Context) error {
+	once(ctx, Token{})
+	memo[Ticket]{}.get(ctx, Ticket{})
+	return nil
+}

@@ -26,6 +26,8 @@ var (
 
 	ErrTested   = errors.New("tested")
 	errReturned = errors.New("returned")
+	errIgnored  = errors.New("its line is silenced")
+	errHandled  = errors.New("a registered handler tests it")
 	errUnused   = errors.New("only a step uses it")
 	errRecorded = errors.New("only saga.Record uses it")
 )
@@ -59,6 +61,19 @@ func is[E error](err error) bool {
 	return ok
 }
 
+var handlers = map[string]func(error) error{}
+
+func register(name string, handler func(error) error) { handlers[name] = handler }
+
+func init() { register("a", handle) }
+
+func handle(err error) error {
+	if errors.Is(err, errHandled) {
+		return nil
+	}
+	return err
+}
+
 //saga:workflow
 func Sort(ctx saga.Context) error {
 	err := FetchStep(ctx)
@@ -71,6 +86,9 @@ func Sort(ctx saga.Context) error {
 		return &Made{"why"}
 	case is[*fs.PathError](err): //saga:ignore never true, and only here to be passed over
 		return nil
+	}
+	if errors.Is(err, errIgnored) && time.Now().IsZero() { //saga:ignore the clock is never zero
+		return handlers["a"](err)
 	}
 	if _, ok := err.(*Asserted); ok {
 		return nil

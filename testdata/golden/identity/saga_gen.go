@@ -33,6 +33,8 @@ var SagaPackage = &bind.Package{
 		bind.ErrorType[*Made]("github.com/sagagen/sagagen/testdata/golden/identity", "Made"),
 		bind.ErrorType[Switched]("github.com/sagagen/sagagen/testdata/golden/identity", "Switched"),
 		bind.ErrorType[*Switched]("github.com/sagagen/sagagen/testdata/golden/identity", "Switched"),
+		bind.Sentinel("github.com/sagagen/sagagen/testdata/golden/identity", "errHandled", &errHandled),
+		bind.Sentinel("github.com/sagagen/sagagen/testdata/golden/identity", "errIgnored", &errIgnored),
 		bind.Sentinel("github.com/sagagen/sagagen/testdata/golden/identity", "errReturned", &errReturned),
 		bind.Sentinel("io", "EOF", &io.EOF),
 		bind.Constant("syscall", "ENOENT", syscall.ENOENT),

@@ -11,10 +11,10 @@ import (
 //saga:signal Other name=ok
 type Approval struct{}
 
-//saga:state Other
+//saga:state Another
 type Progress int
 
-//saga:workflow name=other
+//saga:workflow name=other as=Another
 func Other(ctx saga.Context) (int, error) {
 	SetProgress(ctx, 1)
 	if _, err := AwaitApproval(ctx); err != nil {
@@ -109,4 +109,24 @@ func Drops(ctx saga.Context) (int, error) {
 	saga.Go(ctx, OtherChild).Get(ctx)                   // want drops an error
 	m, err := steps.ChargeStep(ctx, n)                  // want drops an error
 	return m, nil
+}
+
+//saga:workflow
+func Overwrites(ctx saga.Context, x bool) (err error) {
+	if x {
+		err = steps.SendStep(ctx) // want drops an error
+	}
+	if err = steps.SendStep(ctx); err != nil {
+		return err
+	}
+	if x {
+		err = steps.SendStep(ctx) // want drops an error
+		return nil
+	}
+	err = steps.SendStep(ctx) // want drops an error
+	if x {
+		return context.Canceled
+	}
+	_, err = steps.ChargeStep(ctx, 1)
+	return err
 }

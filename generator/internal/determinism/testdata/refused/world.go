@@ -7,6 +7,7 @@ import (
 	"math/rand"
 	rand2 "math/rand/v2"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"sync"
@@ -80,4 +81,28 @@ func Ignored(ctx saga.Context) error {
 	/* want reason */ //saga:ignore
 	clock.Now()       // want reads the clock
 	return nil
+}
+
+type doer interface {
+	Do(*http.Request) (*http.Response, error)
+}
+
+//saga:workflow
+func BehindInterface(ctx saga.Context) error {
+	var d doer = &http.Client{} // want uses the network: BehindInterface → http.Client.Do
+	_, err := d.Do(nil)
+	return err
+}
+
+func due(ms int64) clock.Time { return clock.UnixMilli(ms) } // want time zone: Zones → due → time.UnixMilli
+
+//saga:workflow
+func Zones(ctx saga.Context) (string, error) {
+	at := clock.Unix(1, 0) // want time zone: Zones → time.Unix | call UTC
+	if at.IsZero() {
+		return at.Format("15"), nil
+	}
+	clock.Unix(1, 0).Add(1).AddDate(0, 0, 1)     // want time zone
+	_ = struct{ T clock.Time }{clock.Unix(1, 0)} // want time zone
+	return due(1).String(), nil
 }
