@@ -58,6 +58,21 @@ linters:
             - { pkg: net, desc: the history does no I/O }
             - { pkg: os, desc: the history does no I/O }
             - { pkg: syscall, desc: the history does no I/O }
+        executor:
+          files: ["**/runtime/internal/{history,value,queue,journal,exec,client,schedule,memory}/**", "**/runtime/saga/**", "!$test"]
+          deny:
+            - { pkg: github.com/jackc, desc: only the store has SQL }
+            - { pkg: database/sql, desc: only the store has SQL }
+            - { pkg: github.com/sagagen/sagagen/runtime/internal/store, desc: the executor runs on any journal }
+        store:
+          files: ["**/runtime/internal/{store,memory}/**", "!$test"]
+          deny:
+            - { pkg: github.com/sagagen/sagagen/runtime/internal/exec, desc: a journal decides nothing about a run }
+            - { pkg: github.com/sagagen/sagagen/runtime/internal/client, desc: a journal decides nothing about a run }
+        optional:
+          files: ["**/runtime/{dashboard,sagaotel,sagaproto,localpg}/**", "!$test"]
+          deny:
+            - { pkg: github.com/sagagen/sagagen/runtime/internal, desc: these use only what users can }
         core:
           files:
             - "**/runtime/saga/**"

@@ -13,9 +13,9 @@ import (
 // liveFlags have check compare the code with a database. DATABASE_URL does not
 // count, so that a check in CI never reaches a database by accident.
 type liveFlags struct {
-	Database word     `placeholder:"URL" help:"Also report this database's live runs that the code no longer supports."`
-	Schema   string   `env:"SAGAGEN_SCHEMA" default:"sagagen" help:"The engine's schema."`
-	Ignore   []string `placeholder:"WORKFLOW" help:"Workflows in the database that are another service's."`
+	Database word `placeholder:"URL" help:"Also report this database's live runs that the code no longer supports."`
+	schemaFlags
+	Ignore []string `placeholder:"WORKFLOW" help:"Workflows in the database that are another service's."`
 }
 
 // mostShown is how many runs are named for one problem.
@@ -29,7 +29,7 @@ func (f liveFlags) checkRuns(ctx context.Context, opts generator.Options) error 
 	if !slices.ContainsFunc(inventories, func(i generator.Inventory) bool { return len(i.Workflows) > 0 }) {
 		return usagef("there is no //saga:workflow to check runs against: name the packages, such as ./...")
 	}
-	return databaseFlags{Database: string(f.Database), Schema: f.Schema}.with(ctx, func(eng *engine.Engine) error {
+	return databaseFlags{string(f.Database), f.schemaFlags}.with(ctx, func(eng *engine.Engine) error {
 		for _, inventory := range inventories {
 			if err := registerOutline(eng, inventory); err != nil {
 				return err

@@ -4,6 +4,7 @@ package main
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -87,6 +88,17 @@ func TestDevKeepsItsDataAndDashboardServesTheSameDatabase(t *testing.T) {
 		conn.Close(t.Context())
 		answers(t, "GET", address, "", http.StatusOK)
 		answers(t, "GET", address+"x", "", http.StatusUnauthorized)
+		db, page := conn.Config(), strings.Split(address, "/")[2]
+		for want, args := range map[string][]string{
+			"another sagagen dev is running on " + dir + ": use it": {"dev", "--dir", dir, "--port=0"},
+			"for any free port, pass --port 0":                      {"dev", "--dir", dir + "-too", fmt.Sprint("--port=", db.Port)},
+			"for any free port, pass --listen":                      {"dashboard", "--database", url},
+		} {
+			out, err := exec.CommandContext(t.Context(), "sagagen", append(args, "--listen", page)...).CombinedOutput()
+			if err == nil || !strings.Contains(string(out), want) || strings.Count(string(out), "\n") != 1 {
+				t.Errorf("%v ended with %v and printed %q, want a line with %q", args, err, out, want)
+			}
+		}
 
 		_, address, stopViewer := serving(t, "dashboard", "--database", url, "--read-only")
 		answers(t, "GET", address, "api/v1/runs", http.StatusOK)

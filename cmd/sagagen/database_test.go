@@ -16,6 +16,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/sagagen/sagagen/cmd/sagagen/internal/family"
 	"github.com/sagagen/sagagen/internal/orders"
 	"github.com/sagagen/sagagen/internal/pgtest"
 	"github.com/sagagen/sagagen/runtime/bind"
@@ -47,7 +48,7 @@ func TestDatabaseScripts(t *testing.T) {
 		return module(env)
 	}
 	for name, cmd := range map[string]func(*service, *testscript.TestScript, []string){
-		"serve": (*service).serve, "place": (*service).place, "await": (*service).await,
+		"serve": (*service).serve, "start": (*service).start, "place": (*service).place, "await": (*service).await,
 		"flood": (*service).flood, "mend": (*service).mend, "reconcile": (*service).reconcile, "replay": (*service).replay,
 	} {
 		params.Cmds[name] = func(ts *testscript.TestScript, _ bool, args []string) {
@@ -80,7 +81,8 @@ func (s *service) open(ts *testscript.TestScript) *engine.Engine {
 	return s.eng
 }
 
-// serve executes package orders and a scheduled workflow: serve [KEY], where KEY has 32 bytes.
+// serve executes package orders: serve [KEY], where KEY has 32 bytes. The variables
+// SCHEDULED and FAMILY add a scheduled workflow and package family.
 func (s *service) serve(ts *testscript.TestScript, args []string) {
 	if len(args) > 0 {
 		var err error
@@ -94,9 +96,17 @@ func (s *service) serve(ts *testscript.TestScript, args []string) {
 			bind.Workflow[time.Time, bind.None]{Name: "CloseBooks", Schedule: &bind.Schedule{Cron: "0 3 29 2 *"},
 				Run: func(saga.Context, time.Time) (bind.None, error) { return bind.None{}, nil }}))
 	}
+	if ts.Getenv("FAMILY") != "" {
+		ts.Check(family.RegisterSagas(eng))
+	}
 	var working sync.WaitGroup
 	working.Go(func() { _ = eng.Work(context.Background()) }) // If it fails, what waits for it does.
 	ts.Defer(func() { eng.Close(); working.Wait() })
+}
+
+// start starts a workflow that takes no input: start WORKFLOW ID.
+func (s *service) start(ts *testscript.TestScript, args []string) {
+	ts.Check(s.eng.Start(context.Background(), args[0], args[1], nil))
 }
 
 // place starts an order and waits for its fate: place ID FATE [TEXT]. ID and TEXT may

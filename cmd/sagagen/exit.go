@@ -11,9 +11,14 @@ import (
 )
 
 const (
+	exitFailure  = 1
+	exitUsage    = 2
 	exitNotFound = 3
 	exitRefused  = 4
 )
+
+// errReported ends a command that has already printed why it failed.
+var errReported = errors.New("reported")
 
 // usageError is a fault in the command line that its parser cannot see.
 type usageError struct{ error }

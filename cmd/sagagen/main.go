@@ -43,14 +43,6 @@ type cli struct {
 	Version   versionCommand   `cmd:"" help:"Print sagagen's version."`
 }
 
-const (
-	exitFailure = 1
-	exitUsage   = 2
-)
-
-// errReported ends a command that has already printed why it failed.
-var errReported = errors.New("reported")
-
 func main() { os.Exit(run()) }
 
 func run() int {
@@ -63,13 +55,15 @@ func run() int {
 		kong.BindTo(ctx, (*context.Context)(nil)))
 	command, err := parse(parser, os.Args[1:])
 	if err != nil {
+		fmt.Fprintln(os.Stderr, "sagagen:", err)
 		name := parser.Model.Name
 		if failed, ok := errors.AsType[*kong.ParseError](err); ok {
 			if node := failed.Context.Selected(); node != nil && node != parser.Model.DefaultCmd {
 				name = node.FullPath()
+				fmt.Fprintln(os.Stderr, "Usage:", parser.Model.Name, node.Summary())
 			}
 		}
-		fmt.Fprintf(os.Stderr, "sagagen: %v\nRun %s --help for usage.\n", err, name)
+		fmt.Fprintf(os.Stderr, "Run %s --help for more.\n", name)
 		return exitUsage
 	}
 	if err := command.Run(); err != nil {

@@ -129,20 +129,3 @@ func notef(format string, args ...any) { fmt.Fprintln(os.Stderr, safe(fmt.Sprint
 
 // list returns s, or an empty slice in place of nil, which JSON would have as null.
 func list[T any](s []T) []T { return append([]T{}, s...) }
-
-// jsonArgument returns JSON given in place, or in a file as @NAME, or on standard input as -.
-func jsonArgument(what, arg string) (data json.RawMessage, err error) {
-	if name, ok := strings.CutPrefix(arg, "@"); ok {
-		data, err = os.ReadFile(name)
-	} else if data = []byte(arg); arg == "-" {
-		data, err = io.ReadAll(os.Stdin)
-	}
-	data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff")))
-	if err == nil && len(data) > 0 {
-		err = json.Unmarshal(data, new(json.RawMessage))
-	}
-	if err != nil {
-		return nil, usagef("%s is not JSON: %w", what, err)
-	}
-	return data, nil
-}

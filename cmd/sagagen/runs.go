@@ -1,19 +1,14 @@
 package main
 
 import (
-	"errors"
-	"fmt"
-	"strconv"
-	"strings"
 	"time"
 
-	"github.com/alecthomas/kong"
-
+	"github.com/sagagen/sagagen/internal/filter"
 	"github.com/sagagen/sagagen/runtime/engine"
 )
 
 type runsCommand struct {
-	List      listCommand      `cmd:"" help:"List runs, newest first."`
+	List      listCommand      `cmd:"" default:"1" help:"List runs, newest first."`
 	Show      showCommand      `cmd:"" help:"Show what a run has done, what it owes and why it stopped."`
 	Export    exportCommand    `cmd:"" help:"Write histories, to replay against a new build."`
 	Signal    signalCommand    `cmd:"" help:"Send a run a signal."`
@@ -34,12 +29,12 @@ type runArguments struct {
 
 // filterFlags choose runs. Each refuses to be empty, since an unset shell variable must not choose them all.
 type filterFlags struct {
-	Status    []word `group:"Filters" placeholder:"STATUS,..." sep:"none" help:"pending, running, waiting, compensating, needs_review, completed, compensated, terminated, or live for the first five."`
-	Workflow  word   `group:"Filters" placeholder:"NAME" help:"Runs of this workflow."`
-	IDPrefix  word   `group:"Filters" placeholder:"TEXT" help:"Runs whose id begins with this."`
-	Label     []word `group:"Filters" placeholder:"NAME=VALUE" sep:"none" help:"Runs with this label. Repeat it to need several."`
-	OlderThan age    `group:"Filters" placeholder:"AGE" help:"Runs that started longer ago than this, such as 90m or 7d."`
-	NewerThan age    `group:"Filters" placeholder:"AGE" help:"Runs that started less long ago than this."`
+	Status    []word     `group:"Filters" placeholder:"STATUS,..." sep:"none" help:"pending, running, waiting, compensating, needs_review, completed, compensated, terminated, or live for the first five."`
+	Workflow  word       `group:"Filters" placeholder:"NAME" help:"Runs of this workflow."`
+	IDPrefix  word       `group:"Filters" placeholder:"TEXT" help:"Runs whose id begins with this."`
+	Label     []word     `group:"Filters" placeholder:"NAME=VALUE" sep:"none" help:"Runs with this label. Repeat it to need several."`
+	OlderThan filter.Age `group:"Filters" placeholder:"AGE" help:"Runs that started longer ago than this, such as 90m or 7d."`
+	NewerThan filter.Age `group:"Filters" placeholder:"AGE" help:"Runs that started less long ago than this."`
 }
 
 func (f filterFlags) given() bool {
@@ -47,52 +42,9 @@ func (f filterFlags) given() bool {
 }
 
 func (f filterFlags) filter() (engine.Filter, error) {
-	filter := engine.Filter{Workflow: string(f.Workflow), IDPrefix: string(f.IDPrefix), Labels: map[string]string{},
-		OlderThan: time.Duration(f.OlderThan), NewerThan: time.Duration(f.NewerThan)}
-	for _, names := range f.Status {
-		for name := range strings.SplitSeq(string(names), ",") {
-			if status := engine.Status(strings.TrimSpace(name)); status == "live" {
-				filter.Statuses = append(filter.Statuses, engine.LiveStatuses()...)
-			} else {
-				filter.Statuses = append(filter.Statuses, status)
-			}
-		}
-	}
-	for _, label := range f.Label {
-		name, v, ok := strings.Cut(string(label), "=")
-		if _, twice := filter.Labels[name]; !ok || twice {
-			return filter, usagef("--label %s: give each label once, as NAME=VALUE", label)
-		}
-		filter.Labels[name] = v
-	}
-	return filter, nil
-}
-
-// word is text that is not empty.
-type word string
-
-func (w *word) Decode(ctx *kong.DecodeContext) error {
-	if err := ctx.Scan.PopValueInto("text", w); err != nil || *w != "" {
-		return err
-	}
-	return errors.New("it is empty")
-}
-
-// age is a positive duration, which may also be a number of days.
-type age time.Duration
-
-func (a *age) UnmarshalText(text []byte) error {
-	d, err := time.ParseDuration(string(text))
-	if days, ok := strings.CutSuffix(string(text), "d"); ok {
-		var n uint64
-		n, err = strconv.ParseUint(days, 10, 16)
-		d = time.Duration(n) * 24 * time.Hour
-	}
-	if err != nil || d <= 0 {
-		return fmt.Errorf("%q is not an age such as 90m or 7d", text)
-	}
-	*a = age(d)
-	return nil
+	labels, err := filter.Labels(f.Label)
+	return engine.Filter{Statuses: filter.Statuses(f.Status), Workflow: string(f.Workflow), IDPrefix: string(f.IDPrefix), Labels: labels,
+		OlderThan: time.Duration(f.OlderThan), NewerThan: time.Duration(f.NewerThan)}, err
 }
 
 // selection is one run, or with --all those that match filters.

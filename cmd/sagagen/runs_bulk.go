@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -11,76 +10,6 @@ import (
 
 	"github.com/sagagen/sagagen/runtime/engine"
 )
-
-type retryCommand struct {
-	bulkFlags
-	auditFlags
-	stopFlags
-}
-
-func (*retryCommand) Help() string {
-	return `A step in doubt is never repeated blindly: its run is refused. With --all, only runs that need review are taken.
-
-Examples:
-
-  sagagen runs retry BookTrip trip-42 --reason 'the hotel is back up'
-  sagagen runs retry --all --workflow BookTrip --newer-than 2h --reason 'fixed in v41' --dry-run`
-}
-
-func (c *retryCommand) Run(ctx context.Context) error {
-	if c.All && c.stopFlags != (stopFlags{}) {
-		return usagef("--op and --revision are for one run, not --all")
-	}
-	return c.run(ctx, bulkAction{
-		name: "retry", statuses: []engine.Status{engine.NeedsReview},
-		do: func(eng *engine.Engine, workflow, id string) error {
-			return eng.Act(ctx, workflow, id, engine.Action{Kind: engine.Retry, Actor: c.Actor, Reason: c.Reason, Op: c.Op, Revision: c.Revision})
-		},
-		foresee: func(run engine.Run) error {
-			for _, stop := range run.Stops {
-				if (c.Op == 0 || c.Op == stop.Op) && (c.Revision == 0 || c.Revision == run.Revision) && slices.Contains(stop.Actions, engine.Retry) {
-					return nil
-				}
-			}
-			return fmt.Errorf("%w: the run is %s at revision %d, and takes only %v", engine.ErrRefused, run.Status, run.Revision, run.Actions)
-		},
-	})
-}
-
-type cancelCommand struct {
-	bulkFlags
-	Reason word `required:"" placeholder:"TEXT" help:"Why. It is kept with the run."`
-}
-
-func (*cancelCommand) Help() string {
-	return `With --all, at least one filter is needed, and only live runs are taken.
-
-Examples:
-
-  sagagen runs cancel BookTrip trip-42 --reason 'the customer called'
-  sagagen runs cancel --all --label tenant=acme --reason 'account closed' --dry-run`
-}
-
-func (c *cancelCommand) Run(ctx context.Context) error {
-	if c.All && !c.given() {
-		return usagef("--all needs a filter: to cancel every run, say --status live")
-	}
-	return c.run(ctx, bulkAction{
-		name: "cancel", statuses: engine.LiveStatuses(),
-		do: func(eng *engine.Engine, workflow, id string) error {
-			return eng.Cancel(ctx, workflow, id, string(c.Reason))
-		},
-		foresee: func(run engine.Run) error {
-			switch {
-			case run.Status.Finished():
-				return fmt.Errorf("%w: the run is %s", engine.ErrTooLate, run.Status)
-			case run.Pivoted:
-				return fmt.Errorf("%w: the run is past its pivot", engine.ErrTooLate)
-			}
-			return nil
-		},
-	})
-}
 
 // bulkFlags are the arguments of a command that changes one run or many.
 type bulkFlags struct {
@@ -96,36 +25,9 @@ type bulkAction struct {
 	statuses []engine.Status // That it can apply to.
 	do       func(eng *engine.Engine, workflow, id string) error
 	foresee  func(engine.Run) error // The refusal that do would meet.
-}
 
-// change is what became of a command for one run.
-type change struct {
-	Workflow string `json:"workflow"`
-	ID       string `json:"id,omitempty"`
-	Action   string `json:"action"`
-	Outcome  string `json:"outcome"`
-	DryRun   bool   `json:"dry_run,omitempty"`
-	Error    string `json:"error,omitempty"`
-}
-
-// The outcomes of a change.
-const (
-	accepted = "accepted"
-	declined = "refused"
-	failed   = "failed"
-)
-
-func (f outputFlags) report(c change) error {
-	return f.print(c, func(t *table) {
-		outcome := c.Outcome
-		if c.Error != "" {
-			outcome += ": " + c.Error
-		}
-		if c.DryRun {
-			outcome = "would be " + outcome
-		}
-		t.row(fmt.Sprintf("%s: %s %s", strings.TrimSpace(c.Workflow+" "+c.ID), c.Action, outcome))
-	})
+	// spares, if it is set, chooses runs for --all to leave out.
+	spares func(context.Context, *engine.Engine, engine.Link) (bool, error)
 }
 
 func (f *bulkFlags) run(ctx context.Context, a bulkAction) error {
@@ -153,7 +55,7 @@ func (f *bulkFlags) run(ctx context.Context, a bulkAction) error {
 			return a.foresee(run)
 		}
 		if f.All {
-			return f.each(ctx, eng, filter, a.name, apply)
+			return f.each(ctx, eng, filter, a, apply)
 		}
 		if err := apply(f.Key[0], f.Key[1]); err != nil {
 			return err
@@ -166,8 +68,8 @@ func (f *bulkFlags) run(ctx context.Context, a bulkAction) error {
 const bulkPage, bulkWidth = 500, 32
 
 // each goes from the newest run back, so it never meets a run twice, nor one that starts meanwhile.
-func (f *bulkFlags) each(ctx context.Context, eng *engine.Engine, filter engine.Filter, action string, apply func(workflow, id string) error) error {
-	counts := map[string]int{}
+func (f *bulkFlags) each(ctx context.Context, eng *engine.Engine, filter engine.Filter, a bulkAction, apply func(workflow, id string) error) error {
+	counts, leftOut := map[string]int{}, 0
 	progress := func(stage string) {
 		if f.DryRun {
 			stage += " (dry run, nothing changed)"
@@ -179,18 +81,27 @@ func (f *bulkFlags) each(ctx context.Context, eng *engine.Engine, filter engine.
 		if err != nil {
 			return err
 		}
-		errs := make([]error, len(page.Runs))
+		errs, spared := make([]error, len(page.Runs)), make([]bool, len(page.Runs))
 		var g errgroup.Group
 		g.SetLimit(bulkWidth)
 		for i, run := range page.Runs {
 			g.Go(func() error {
-				errs[i] = apply(run.Workflow, run.ID)
+				if a.spares != nil {
+					spared[i], errs[i] = a.spares(ctx, eng, engine.Link{Workflow: run.Workflow, ID: run.ID})
+				}
+				if !spared[i] && errs[i] == nil {
+					errs[i] = apply(run.Workflow, run.ID)
+				}
 				return nil
 			})
 		}
 		_ = g.Wait() // Each run has its own error.
 		for i, run := range page.Runs {
-			c := change{Workflow: run.Workflow, ID: run.ID, Action: action, Outcome: accepted, DryRun: f.DryRun}
+			if spared[i] {
+				leftOut++
+				continue
+			}
+			c := change{Workflow: run.Workflow, ID: run.ID, Action: a.name, Outcome: accepted, DryRun: f.DryRun}
 			if err := errs[i]; refused(err) {
 				c.Outcome, c.Error = declined, strings.TrimPrefix(err.Error(), engine.ErrRefused.Error()+": ")
 			} else if err != nil {
@@ -204,6 +115,9 @@ func (f *bulkFlags) each(ctx context.Context, eng *engine.Engine, filter engine.
 		if filter.After = page.Next; filter.After == "" {
 			break
 		}
+	}
+	if leftOut > 0 {
+		notef("Left out %d: schedules, and children that a parent waits for. To take them, give their --workflow.", leftOut)
 	}
 	progress("Done")
 	switch {

@@ -16,6 +16,8 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	// Under -race, every command that succeeds would otherwise sleep for a second.
+	os.Setenv("GORACE", os.Getenv("GORACE")+" atexit_sleep_ms=0")
 	testscript.Main(m, map[string]func(){"sagagen": main})
 }
 
@@ -40,7 +42,8 @@ func scriptParams(t *testing.T) testscript.Params {
 		t.Fatal(err)
 	}
 	return testscript.Params{
-		Dir: filepath.Join("testdata", "script"),
+		Dir:         filepath.Join("testdata", "script"),
+		WorkdirRoot: t.TempDir(), // The default one is left behind when -run passes over a script.
 		Setup: func(env *testscript.Env) error {
 			for name, value := range goEnv {
 				env.Setenv(name, value)

@@ -28,9 +28,9 @@ func program(t *testing.T, url string, args ...string) *exec.Cmd {
 }
 
 var timelines = regexp.MustCompile(`(?s)` + strings.Join([]string{
-	`1\. `, `BookFlight +booked`, `BookHotel +booked`, `BookCar +booked`, `= completed`,
+	`1\. `, `BookFlight +FL-`, `BookHotel +RM-`, `BookCar +CR-`, `= completed`,
 	`2\. `, `BookCar +rejected`, `undo BookHotel`, `undo BookFlight`, `= compensated`,
-	`3\. `, `BookHotel +in doubt`, `probe BookHotel +found RM-`, `BookCar +booked`, `= completed`,
+	`3\. `, `BookHotel +in doubt`, `probe BookHotel +found RM-`, `BookCar +CR-`, `= completed`,
 	`4\. `, `kill -9`, `its worker died`, `on attempt 2, with the same key`, `= completed`,
 	`asked 2 times, booked once`, `The books agree`,
 }, `.*`))

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sagagen/sagagen/examples/booking/booking"
 	"github.com/sagagen/sagagen/examples/booking/fake"
+	"github.com/sagagen/sagagen/examples/internal/demo"
 	"github.com/sagagen/sagagen/runtime/dashboard"
 	"github.com/sagagen/sagagen/runtime/engine"
 	"github.com/sagagen/sagagen/runtime/saga"
@@ -33,8 +34,8 @@ var (
 	roomVanishes    = "Frances"
 )
 
-func serve(ctx context.Context, db database) error {
-	eng, closeAll, err := db.open(ctx)
+func serve(ctx context.Context, db demo.Database) error {
+	eng, closeAll, err := openEngine(ctx, db)
 	if err != nil {
 		return err
 	}

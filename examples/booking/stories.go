@@ -13,6 +13,7 @@ import (
 
 	"github.com/sagagen/sagagen/examples/booking/booking"
 	"github.com/sagagen/sagagen/examples/booking/fake"
+	"github.com/sagagen/sagagen/examples/internal/demo"
 	"github.com/sagagen/sagagen/runtime/engine"
 )
 
@@ -39,7 +40,7 @@ var stories = []story{
 
 // stage is this process's part. It starts runs and plays the providers, and executes nothing.
 type stage struct {
-	db        database
+	db        demo.Database
 	eng       *engine.Engine
 	books     fake.Books
 	providers string
@@ -49,8 +50,8 @@ type stage struct {
 }
 
 // tell plays every story, and then holds the outcomes against the providers' books.
-func tell(ctx context.Context, db database) error {
-	eng, closeAll, err := db.open(ctx)
+func tell(ctx context.Context, db demo.Database) error {
+	eng, closeAll, err := openEngine(ctx, db)
 	if err != nil {
 		return err
 	}
@@ -100,7 +101,7 @@ func (s *stage) play(ctx context.Context, story story) (none booking.Itinerary, 
 	if err != nil {
 		return none, err
 	}
-	var notes []moment
+	var notes []demo.Moment
 	if story.killAt != "" {
 		if notes, err = s.replaceWorker(ctx); err != nil {
 			return none, err
@@ -114,14 +115,17 @@ func (s *stage) play(ctx context.Context, story story) (none booking.Itinerary, 
 	if err != nil {
 		return none, err
 	}
-	printTimeline(described, notes)
+	end := demo.Moment{At: described.EndedAt, Mark: "=", What: string(described.Status), Text: described.Error}
+	for _, m := range append(demo.Timeline(described, notes...), end) {
+		fmt.Printf("   %6.3fs  %v\n", m.At.Sub(described.StartedAt).Seconds(), m)
+	}
 	if described.Status != story.want {
 		return none, fmt.Errorf("the run is %s, not %s", described.Status, story.want)
 	}
 	return itinerary, nil
 }
 
-func (s *stage) replaceWorker(ctx context.Context) ([]moment, error) {
+func (s *stage) replaceWorker(ctx context.Context) ([]demo.Moment, error) {
 	select {
 	case <-s.held:
 	case <-ctx.Done():
@@ -131,13 +135,13 @@ func (s *stage) replaceWorker(ctx context.Context) ([]moment, error) {
 	if err := dead.kill(); err != nil {
 		return nil, err
 	}
-	killed := moment{time.Now(), "!", "kill -9", fmt.Sprintf("worker %d dies waiting for the reply", dead.process.Pid)}
+	killed := demo.Moment{At: time.Now(), Mark: "!", What: "kill -9", Text: fmt.Sprintf("worker %d dies waiting for the reply", dead.process.Pid)}
 	next, err := startWorker(s.db, s.providers)
 	if err != nil {
 		return nil, err
 	}
 	s.worker = next
-	return []moment{killed, {time.Now(), "!", "new worker", fmt.Sprintf("worker %d waits for the lease to end", next.process.Pid)}}, nil
+	return []demo.Moment{killed, {At: time.Now(), Mark: "!", What: "new worker", Text: fmt.Sprintf("worker %d waits for the lease to end", next.process.Pid)}}, nil
 }
 
 func (s *stage) audit(itineraries []booking.Itinerary) (err error) {

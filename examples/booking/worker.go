@@ -8,6 +8,7 @@ import (
 
 	"github.com/sagagen/sagagen/examples/booking/booking"
 	"github.com/sagagen/sagagen/examples/booking/fake"
+	"github.com/sagagen/sagagen/examples/internal/demo"
 )
 
 // With these in its environment, the program is a worker.
@@ -17,7 +18,7 @@ const (
 )
 
 // work is the whole of a worker process.
-func work(ctx context.Context, db database, providers string) error {
+func work(ctx context.Context, db demo.Database, providers string) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	go func() {
@@ -26,7 +27,7 @@ func work(ctx context.Context, db database, providers string) error {
 		stop()
 	}()
 
-	eng, closeAll, err := db.open(ctx)
+	eng, closeAll, err := openEngine(ctx, db)
 	if err != nil {
 		return err
 	}
@@ -44,13 +45,13 @@ type worker struct {
 	ended   chan struct{}
 }
 
-func startWorker(db database, providers string) (*worker, error) {
+func startWorker(db demo.Database, providers string) (*worker, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
 	cmd := exec.Command(self)
-	cmd.Env = append(os.Environ(), "DATABASE_URL="+db.url, schemaVariable+"="+db.schema, providersVariable+"="+providers)
+	cmd.Env = append(os.Environ(), "DATABASE_URL="+db.URL, schemaVariable+"="+db.Schema, providersVariable+"="+providers)
 	cmd.Stderr = os.Stderr
 	stdin, err := cmd.StdinPipe()
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sagagen/sagagen/examples/internal/demo"
 	"github.com/sagagen/sagagen/examples/orders/checkout"
 	"github.com/sagagen/sagagen/examples/orders/fake"
 	"github.com/sagagen/sagagen/examples/orders/web"
@@ -17,6 +18,10 @@ import (
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
+
+func database(t *testing.T) demo.Database {
+	return demo.Database{URL: pgtest.URL(t), Schema: pgtest.Schema(t)}
+}
 
 var printed = regexp.MustCompile(`(?s)` + strings.Join([]string{
 	`1\. `, `attempt 1 was in doubt`, `order shipped, 0 in stock; charges 1, refunds 0, parcels 1, emails 1, webhooks 1`,
@@ -29,7 +34,7 @@ var printed = regexp.MustCompile(`(?s)` + strings.Join([]string{
 func TestEveryStoryEndsAsItIsTold(t *testing.T) {
 	t.Parallel()
 	var out strings.Builder
-	if err := run(t.Context(), &out, pgtest.URL(t), pgtest.Schema(t)); err != nil || !printed.MatchString(out.String()) {
+	if err := tell(t.Context(), &out, database(t)); err != nil || !printed.MatchString(out.String()) {
 		t.Errorf("the example ended with %v, and printed:\n%s", err, &out)
 	}
 }
@@ -49,7 +54,7 @@ func TestNoPairOfFaultsUpsetsTheBooks(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			ctx, placed := t.Context(), 0
-			pool, err := createTables(ctx, pgtest.URL(t), pgtest.Schema(t))
+			pool, err := database(t).Create(ctx, tables...)
 			if err != nil {
 				t.Fatal(err)
 			}

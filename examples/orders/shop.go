@@ -28,6 +28,8 @@ func register(c engine.Client, api web.Client) error {
 	)
 }
 
+var tables = []string{orders.Table, inventory.Table}
+
 // shop is the shop's own tables, and the outside services.
 type shop struct {
 	pool     *pgxpool.Pool

@@ -13,8 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgxpool"
-
+	"github.com/sagagen/sagagen/examples/internal/demo"
 	"github.com/sagagen/sagagen/examples/orders/checkout"
 	"github.com/sagagen/sagagen/examples/orders/fake"
 	"github.com/sagagen/sagagen/examples/orders/inventory"
@@ -39,8 +38,13 @@ type stage struct {
 }
 
 // tell plays every story. Each holds its runs against the books.
-func tell(ctx context.Context, out io.Writer, pool *pgxpool.Pool, schema string) error {
-	eng, err := engine.Open(ctx, pool, engine.Config{Schema: schema})
+func tell(ctx context.Context, out io.Writer, db demo.Database) error {
+	pool, err := db.Create(ctx, tables...)
+	if err != nil {
+		return err
+	}
+	defer pool.Close()
+	eng, err := engine.Open(ctx, pool, engine.Config{Schema: db.Schema})
 	if err != nil {
 		return err
 	}

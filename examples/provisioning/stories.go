@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/sagagen/sagagen/examples/internal/demo"
 	"github.com/sagagen/sagagen/examples/provisioning/fake"
 	"github.com/sagagen/sagagen/examples/provisioning/provisioning"
 	"github.com/sagagen/sagagen/runtime/engine"
@@ -82,7 +83,7 @@ func (s *service) mended(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	id := workspaceOf(stopped.Owed[0]).ID
+	id := demo.ResultID(stopped.Owed[0])
 	if err := s.provider.Unlock(id); err != nil {
 		return err
 	}
@@ -148,10 +149,21 @@ func (s *service) await(ctx context.Context, run *provisioning.ProvisionRun, bef
 		return engine.Run{}, err
 	}
 	now, err := run.Describe(ctx)
-	if err == nil {
-		printTimeline(before, now)
+	if err != nil {
+		return now, err
 	}
-	return now, err
+	for _, m := range demo.Timeline(now)[len(demo.Timeline(before)):] {
+		say(m.Mark, m.What, m.Text)
+	}
+	say("=", string(now.Status), now.Error)
+	for _, stop := range now.Stops {
+		say(" ", stop.Reason, fmt.Sprintf("%s is still owed its undo; an operator may %v", stop.Name, stop.Actions))
+	}
+	return now, nil
+}
+
+func say(mark, what string, text any) {
+	fmt.Println("  ", demo.Moment{Mark: mark, What: what, Text: fmt.Sprint(text)})
 }
 
 func expect(err, want error) error {

@@ -5,12 +5,11 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
-	"time"
 )
 
 const (
 	chunkSize = 64 << 10
-	// chunksInFlight bounds what one direction of a delayed or hung link holds.
+	// chunksInFlight bounds what one direction of a hung link holds.
 	chunksInFlight = 256
 )
 
@@ -24,12 +23,6 @@ type link struct {
 	closing sync.Once
 }
 
-// A chunk is what one read returned.
-type chunk struct {
-	data []byte
-	read time.Time
-}
-
 func (l *link) close() {
 	l.closing.Do(func() {
 		close(l.done)
@@ -40,7 +33,7 @@ func (l *link) close() {
 
 // forward copies both ways until either side closes or the link is cut.
 func (l *link) forward() {
-	requests, replies := make(chan chunk, chunksInFlight), make(chan chunk, chunksInFlight)
+	requests, replies := make(chan []byte, chunksInFlight), make(chan []byte, chunksInFlight)
 	var wg sync.WaitGroup
 	wg.Go(func() { l.read(l.client, requests) })
 	wg.Go(func() { l.read(l.server, replies) })
@@ -53,7 +46,7 @@ func (l *link) forward() {
 	}
 }
 
-func (l *link) read(from net.Conn, to chan<- chunk) {
+func (l *link) read(from net.Conn, to chan<- []byte) {
 	defer close(to)
 	buf := make([]byte, chunkSize)
 	for {
@@ -62,33 +55,25 @@ func (l *link) read(from net.Conn, to chan<- chunk) {
 			return
 		}
 		select {
-		case to <- chunk{bytes.Clone(buf[:n]), time.Now()}:
+		case to <- bytes.Clone(buf[:n]):
 		case <-l.done:
 			return
 		}
 	}
 }
 
-// deliver sends each chunk when it is due, for as long as send reports true.
-func (l *link) deliver(chunks <-chan chunk, send func([]byte) bool) {
+// deliver sends each chunk unless the proxy hangs, for as long as send reports true.
+func (l *link) deliver(chunks <-chan []byte, send func([]byte) bool) {
 	defer l.close()
 	for c := range chunks {
-		hung, oneWay := l.proxy.conditions()
-		if hung != nil {
+		if hung := l.proxy.holding(); hung != nil {
 			select {
 			case <-hung:
 			case <-l.done:
 				return
 			}
 		}
-		if wait := oneWay - time.Since(c.read); wait > 0 {
-			select {
-			case <-time.After(wait):
-			case <-l.done:
-				return
-			}
-		}
-		if !send(c.data) {
+		if !send(c) {
 			return
 		}
 	}

@@ -1,7 +1,7 @@
-// Package faultproxy is a loopback proxy for tests and benchmarks. It sits
-// between one client and its Postgres server, and breaks or slows the
+// Package faultproxy is a loopback proxy for tests. It sits
+// between one client and its Postgres server, and breaks the
 // connections on command, so that one process can play a dead worker, a frozen
-// one, a lost commit reply or a distant database.
+// one or a lost commit reply.
 package faultproxy
 
 import (
@@ -11,7 +11,6 @@ import (
 	"net/url"
 	"strconv"
 	"sync"
-	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 )
@@ -29,7 +28,6 @@ type Proxy struct {
 	traps    []*trap
 	refusing bool
 	hung     chan struct{} // non-nil while hung, and closed to resume
-	delay    time.Duration
 	closed   bool
 }
 
@@ -87,19 +85,11 @@ func (p *Proxy) Hang() {
 	}
 }
 
-// Delay adds d to every round trip, half in each direction, without limiting
-// throughput. It lasts until Resume or the next Delay.
-func (p *Proxy) Delay(d time.Duration) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.delay = d
-}
-
-// Resume ends Down, Hang and Delay, and disarms the cuts that have not happened.
+// Resume ends Down and Hang, and disarms the cuts that have not happened.
 func (p *Proxy) Resume() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.refusing, p.delay, p.traps = false, 0, nil
+	p.refusing, p.traps = false, nil
 	if p.hung != nil {
 		close(p.hung)
 		p.hung = nil
@@ -152,9 +142,9 @@ func (p *Proxy) serve(client net.Conn) {
 	p.mu.Unlock()
 }
 
-// conditions returns what currently holds traffic back.
-func (p *Proxy) conditions() (hung <-chan struct{}, oneWay time.Duration) {
+// holding returns nil, or while traffic is held back what is closed to resume it.
+func (p *Proxy) holding() <-chan struct{} {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.hung, p.delay / 2
+	return p.hung
 }

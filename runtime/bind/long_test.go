@@ -138,8 +138,11 @@ func TestWorkflowCompensationHoldsTheRunUntilItCompletes(t *testing.T) {
 	if _, err := bind.Wait[bind.None](s.ctx, order); !errors.Is(err, saga.ErrNeedsReview) || !errors.Is(err, errNo) || !errors.Is(err, saga.ErrCanceled) {
 		t.Fatalf("after a failed refund, got %v", err)
 	}
-	s.must(eng.Act(s.ctx, "Order", "id", engine.Action{Kind: engine.Retry, Actor: "test", Reason: "the bank is back"}))
+	s.must(eng.Act(s.ctx, "Order", "id", engine.Action{Kind: engine.Deny, Actor: "test", Reason: "the bank paid nothing"}))
 	second := refund(2)
+	if err := second.Cancel(s.ctx, ""); !errors.Is(err, engine.ErrTooLate) {
+		t.Errorf("a cancel of the compensation gave %v", err)
+	}
 	worker.Close()
 	s.worker(defs...)
 	s.wantNotes("refund payment-1", "refund payment-1")

@@ -19,7 +19,7 @@ func Heartbeat(ctx context.Context, v any) error {
 	progress, err := value.Encode(v)
 	if err != nil {
 		err = fmt.Errorf("the progress cannot be stored: %w", err)
-	} else if err = t.Beat(ctx, t, progress); err == nil || errors.Is(err, saga.ErrCanceled) || errors.Is(err, saga.ErrDeadline) {
+	} else if err = t.SaveProgress(ctx, t, progress); err == nil || errors.Is(err, saga.ErrCanceled) || errors.Is(err, saga.ErrDeadline) {
 		return err
 	}
 	return saga.Unknown(err) // It proves nothing, even if the step wraps it in a rejection.

@@ -227,3 +227,52 @@ func TestScheduleSkipsTicksWhileItsRunIsLive(t *testing.T) {
 	})
 	s.wantNotes("tick")
 }
+
+func (s *system) count(table, where string) (n int) {
+	s.Helper()
+	s.must(s.pool.QueryRow(s.ctx, "SELECT count(*) FROM "+s.config.Schema+"."+table+" WHERE "+where).Scan(&n))
+	return n
+}
+
+func TestDelayedRunsStayOutOfAQueuesLineUntilTheyAreDue(t *testing.T) {
+	t.Parallel()
+	s := newSystem(t, bind.Queue{Name: "q", Concurrency: 1})
+	s.config.Shards, s.config.Poll = 1, 50*time.Millisecond
+	eng := s.worker(s.job()...)
+	never := s.start(eng, "Job", "never", new(false), engine.InQueue("q"), engine.Priority(9), engine.Delay(time.Hour))
+	result[time.Time](s, s.start(eng, "Job", "soon", new(false), engine.InQueue("q"), engine.Delay(200*time.Millisecond)))
+	if n := s.count("tickets", "state = 'waiting'"); n != 0 {
+		t.Errorf("%d tickets are in line", n)
+	}
+	if got, err := eng.Queues(s.ctx); err != nil || len(got) != 1 || got[0].Waiting != 1 {
+		t.Errorf("got %+v, %v", got, err)
+	}
+	s.must(never.Cancel(s.ctx, ""))
+	s.until("the tickets to go", func() bool { return s.count("tickets", "true") == 0 })
+	s.wantNotes("soon")
+}
+
+func TestRetentionDeletesASchedulesPastTicks(t *testing.T) {
+	t.Parallel()
+	s := newSystem(t)
+	s.config.Shards, s.config.Poll, s.config.Retention = 1, 20*time.Millisecond, time.Millisecond
+	defs := []bind.Definition{s.noteStep(), bind.Workflow[bind.None, bind.None]{Name: "Tick", Schedule: &bind.Schedule{Cron: "0 0 29 2 *"},
+		Run: func(ctx saga.Context, _ bind.None) (bind.None, error) {
+			return bind.Call[bind.None](ctx, s.pkg, "Note", new("tick"))
+		}}}
+	eng := s.worker(defs...)
+	s.until("the schedule to start", func() bool { return eng.PauseSchedule(s.ctx, "Tick", "ann", "audit") == nil })
+	for ticks := 1; ticks <= 5; ticks++ {
+		_, err := eng.TriggerSchedule(s.ctx, "Tick", "ann", "now")
+		s.must(err)
+		s.until("the tick", func() bool { return len(s.notes()) == ticks })
+		s.until("only the first row and the current history to be left", func() bool {
+			return s.count("history", "pos > 0 AND (uid, true) NOT IN (SELECT uid, base <= pos FROM "+s.config.Schema+".live)")+s.count("inbox", "true") == 0
+		})
+		eng.Close()
+		eng = s.worker(defs...)
+	}
+	if got, err := eng.Schedules(s.ctx); err != nil || len(got) != 1 || got[0].PausedBy != "ann" {
+		t.Fatalf("got %+v, %v", got, err)
+	}
+}

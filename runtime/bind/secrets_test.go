@@ -100,8 +100,17 @@ func TestEncryptionHidesAllThatIsStoredAndKeysRotate(t *testing.T) {
 	if _, err := engine.Open(s.ctx, s.pool, s.config); err == nil || !strings.Contains(err.Error(), `codec "aes1"`) {
 		t.Errorf("an engine that would write in clear gave %v", err)
 	}
+	use(fresh)
+	s.config.Codec = renamed{s.config.Codec}
+	if _, err := engine.Open(s.ctx, s.pool, s.config); err == nil || !strings.Contains(err.Error(), `writes with "other"`) {
+		t.Errorf("an engine with another codec gave %v", err)
+	}
 	_, err := s.pool.Exec(s.ctx, "UPDATE "+s.config.Schema+".history SET data = set_byte(data, 40, get_byte(data, 40) # 1)")
 	s.must(err)
 	use(fresh, old)
 	refused("authentication failed")
 }
+
+type renamed struct{ engine.Codec }
+
+func (renamed) Name() string { return "other" }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -154,7 +155,9 @@ func TestJSONCallsAreCheckedWithoutTheCode(t *testing.T) {
 		s.must(eng.Start(s.ctx, "Sum", "id", json.RawMessage(" 9007199254740993 ")))
 	}
 	for want, errs := range map[error][]error{
-		engine.ErrInvalid: {eng.Start(s.ctx, "Sum", "x", json.RawMessage(`"1"`)), eng.Signal(s.ctx, "Sum", "id", "Ad", json.RawMessage("1")),
+		engine.ErrInvalid: {eng.Signal(s.ctx, "Sum", "id", "Add", json.RawMessage("1"), engine.SignalKey("")),
+			eng.Cancel(s.ctx, "Sum", "id", strings.Repeat("x", 1<<15)), eng.Start(s.ctx, "Sum", "x", json.RawMessage("1"), engine.InQueue("typo")),
+			eng.Start(s.ctx, "Sum", "x", json.RawMessage(`"1"`)), eng.Signal(s.ctx, "Sum", "id", "Ad", json.RawMessage("1")),
 			eng.Signal(s.ctx, "Sum", "id", "Add", json.RawMessage("1.5"))},
 		engine.ErrNotFound: {eng.Start(s.ctx, "Sun", "x", json.RawMessage("1"))},
 		engine.ErrConflict: {eng.Start(s.ctx, "Sum", "id", json.RawMessage("9007199254740992"))},

@@ -142,7 +142,6 @@ func TestStandingAloneItNeedsItsTokenAndALoopbackHost(t *testing.T) {
 			{browser, "GET", base, asIs, http.StatusUnauthorized},
 			{browser, "GET", local.URL() + "x", asIs, http.StatusUnauthorized},
 			{browser, "GET", local.URL(), asIs, http.StatusOK},
-			{browser, "GET", base + "runs", asIs, http.StatusOK},
 			{script, "GET", base + "api/v1/runs", bearer(token + "x"), http.StatusUnauthorized},
 			{script, "GET", base + "api/v1/runs", bearer(token), http.StatusOK},
 			{script, "POST", base + "api/v1/start", bearer(token), acting},
@@ -156,6 +155,34 @@ func TestStandingAloneItNeedsItsTokenAndALoopbackHost(t *testing.T) {
 		}
 		stop()
 		s.must(<-ended)
+	}
+}
+
+func TestABrowserKeepsTheTokenFromOtherLocalServers(t *testing.T) {
+	t.Parallel()
+	s := idleSite(t)
+	local, err := dashboard.Listen(s.eng, dashboard.LocalConfig{Actor: "me"})
+	s.must(err)
+	ended := make(chan error, 1)
+	go func() { ended <- local.Serve(t.Context()) }()
+	t.Cleanup(func() { s.must(<-ended) })
+	neighbour := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, r.Header.Get("Cookie"))
+	}))
+	defer neighbour.Close()
+	jar, err := cookiejar.New(nil)
+	s.must(err)
+	browser, asIs := &http.Client{Jar: jar}, func(*http.Request) {}
+
+	_, home, _ := fetch(s, browser, "GET", local.URL(), "", asIs)
+	for _, page := range readable {
+		fetch(s, browser, "GET", strings.Replace(local.URL(), "?", page+"?", 1), "", asIs)
+		if status, _, _ := fetch(s, browser, "GET", home.String()+page, "", asIs); status != http.StatusOK {
+			t.Errorf("%s%s gave %d", home, page, status)
+		}
+		if _, _, cookie := fetch(s, browser, "GET", neighbour.URL+"/"+page, "", asIs); cookie != "" {
+			t.Errorf("another server was sent %q at /%s", cookie, page)
+		}
 	}
 }
 

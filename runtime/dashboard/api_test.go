@@ -21,6 +21,7 @@ func TestAProgramStartsSignalsAndReadsARunWithExactNumbers(t *testing.T) {
 	s.until("api/v1/"+pageOf("Checkout", ".."), `"status":"completed"`).is(http.StatusOK, `"result":{"Amount":18446744073709551615}`)
 	s.call("cancel", `{"workflow": "Checkout", "id": "..", "reason": "too dear"}`).is(http.StatusConflict, `"code":"too_late"`)
 	s.get("api/v1/runs?label=shop=north&status=completed").is(http.StatusOK, `"id":".."`)
+	s.get("api/v1/runs?status=live,completed&newer_than=7d").is(http.StatusOK, `"id":".."`)
 	s.get("api/v1/runs?label=shop=south").is(http.StatusOK, `{"runs":[]}`)
 }
 
@@ -62,6 +63,7 @@ func TestABadCallGetsJSONThatNamesTheCause(t *testing.T) {
 		{"signal", run + `"signal": "Relase", "value": {}}`, 400, "Release"},
 		{"signal", run + `"signal": "Release", "value": {}, "key": "\u0000"}`, 400, "key"},
 		{"cancel", run + `"reason": " "}`, 400, "a reason is required"},
+		{"cancel", run + `"reason": "` + strings.Repeat("r", 20_000) + `"}`, 400, "the limit is"},
 		{"cancel", `{"workflow": "Checkout", "id": "o-2", "reason": "r"}`, 404, "not_found"},
 		{"act", run + `"kind": "skip", "reason": "r"}`, 409, "not stopped"},
 		{"close-finding", `{"finding": "f", "reason": "r"}`, 404, "no finding"},
@@ -69,7 +71,10 @@ func TestABadCallGetsJSONThatNamesTheCause(t *testing.T) {
 		{"runs", `{}`, 405, "takes GET"},
 		{"runs?status=done", "", 400, "no status"},
 		{"runs?limit=many", "", 400, "whole number"},
-		{"runs?older_than=2days", "", 400, "a duration"},
+		{"runs?older_than=2days", "", 400, "90m or 7d"},
+		{"runs?newer_than=0s", "", 400, "newer_than"},
+		{"runs?label=shop=north&label=shop=south", "", 400, "each once"},
+		{"findings?closed=yes", "", 400, "true or false"},
 		{"runs?label=north", "", 400, "name=value"},
 		{"runs?after=%00", "", 400, "not the Next"},
 		{"findings?id=o-1", "", 400, "needs its workflow"},

@@ -3,8 +3,6 @@ package dashboard
 import (
 	"context"
 	"encoding/json"
-	"errors"
-	"net/http"
 	"strings"
 
 	"github.com/sagagen/sagagen/runtime/engine"
@@ -36,9 +34,6 @@ type signalRun struct {
 }
 
 func (c signalRun) apply(ctx context.Context, eng *engine.Engine, _ string) (any, error) {
-	if err := checkName("the key", c.Key); err != nil {
-		return nil, err
-	}
 	var opts []engine.Option
 	if c.Key != "" {
 		opts = append(opts, engine.SignalKey(c.Key))
@@ -110,43 +105,10 @@ func (c controlSchedule) apply(ctx context.Context, eng *engine.Engine, actor st
 	return nil, invalid("the kind is %.40q, and must be pause, resume or trigger", c.Kind)
 }
 
-const maxReason = 12_000
-
+// checkReason gives one answer for every command. The engine would take a cancel without a reason.
 func checkReason(reason string) error {
-	switch {
-	case strings.TrimSpace(reason) == "":
+	if strings.TrimSpace(reason) == "" {
 		return invalid("a reason is required, for the audit trail")
-	case len(reason) > maxReason:
-		return invalid("the reason has %d bytes, and the limit is %d", len(reason), maxReason)
 	}
 	return nil
-}
-
-// classify returns an error's HTTP status, and its code in the API.
-func classify(err error) (status int, code string) {
-	if own, ok := errors.AsType[refusal](err); ok {
-		return own.status, map[int]string{http.StatusBadRequest: "invalid", http.StatusUnauthorized: "unauthorized", http.StatusForbidden: "forbidden",
-			http.StatusNotFound: "not_found", http.StatusMethodNotAllowed: "invalid", http.StatusRequestEntityTooLarge: "too_large"}[own.status]
-	}
-	switch {
-	case errors.Is(err, engine.ErrInvalid), errors.Is(err, engine.ErrBadFilter):
-		return http.StatusBadRequest, "invalid"
-	case errors.Is(err, engine.ErrNotFound):
-		return http.StatusNotFound, "not_found"
-	case errors.Is(err, engine.ErrConflict):
-		return http.StatusConflict, "conflict"
-	case errors.Is(err, engine.ErrTooLate):
-		return http.StatusConflict, "too_late"
-	case errors.Is(err, engine.ErrRefused):
-		return http.StatusConflict, "refused"
-	}
-	return http.StatusInternalServerError, "internal"
-}
-
-// unreadable is the error of a body that could not be read.
-func unreadable(err error) error {
-	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return refuse(http.StatusRequestEntityTooLarge, "the body is larger than the limit of %d bytes", maxBody)
-	}
-	return invalid("the body cannot be read: %v", err)
 }

@@ -8,7 +8,6 @@ package dashboard
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"path"
@@ -139,17 +138,3 @@ func visitorOf(r *http.Request) visitor {
 	v, _ := r.Context().Value(visitorKey{}).(visitor)
 	return v
 }
-
-// refusal is an error of the dashboard's own, with its status.
-type refusal struct {
-	status int
-	text   string
-}
-
-func (e refusal) Error() string { return e.text }
-
-func refuse(status int, format string, args ...any) error {
-	return refusal{status, fmt.Sprintf(format, args...)}
-}
-
-func invalid(format string, args ...any) error { return refuse(http.StatusBadRequest, format, args...) }

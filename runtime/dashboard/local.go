@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
 	"fmt"
@@ -32,10 +33,12 @@ type LocalConfig struct {
 
 // Local is a dashboard with a server of its own.
 type Local struct {
-	listener      net.Listener
-	handler       http.Handler
-	token, cookie string
+	listener net.Listener
+	handler  http.Handler
+	token    string
 }
+
+const cookieName = "sagagen"
 
 // Listen opens the port. Requests are answered once [Local.Serve] is called.
 func Listen(eng *engine.Engine, cfg LocalConfig) (*Local, error) {
@@ -68,8 +71,7 @@ func Listen(eng *engine.Engine, cfg LocalConfig) (*Local, error) {
 	if l.listener, err = net.Listen("tcp", address); err != nil {
 		return nil, fmt.Errorf("dashboard: %w", err)
 	}
-	// A browser shares cookies between ports, so each dashboard names its own.
-	l.handler, l.cookie = d, fmt.Sprint("sagagen_", l.listener.Addr().(*net.TCPAddr).Port)
+	l.handler = d
 	return l, nil
 }
 
@@ -102,23 +104,36 @@ func (l *Local) serve(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "This dashboard answers only to localhost and loopback addresses.", http.StatusForbidden)
 		return
 	}
-	// The token moves to a cookie, so that it is in no link that someone might share.
-	if query := r.URL.Query(); r.Method == http.MethodGet && l.matches(query.Get("token")) {
-		http.SetCookie(w, &http.Cookie{Name: l.cookie, Value: l.token, Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode})
-		query.Del("token")
-		_, name := path.Split(r.URL.EscapedPath())
-		w.Header().Set("Cache-Control", "no-store")
-		redirect(w, withQuery(name, query))
+	query := r.URL.Query()
+	folder, name := path.Split(r.URL.EscapedPath())
+	if r.Method != http.MethodGet || !l.matches(query.Get("token")) || folder != "/" && folder != l.folder() {
+		l.handler.ServeHTTP(w, r)
 		return
 	}
-	l.handler.ServeHTTP(w, r)
+	w.Header().Set("Cache-Control", "no-store")
+	if folder == "/" {
+		redirect(w, withQuery(l.folder()[1:]+name, query))
+		return
+	}
+	// The token moves to a cookie, so that it is in no link that someone might share.
+	// With no Path of its own, the cookie has the folder's, under any proxy's prefix.
+	http.SetCookie(w, &http.Cookie{Name: cookieName, Value: l.token, HttpOnly: true, SameSite: http.SameSiteLaxMode})
+	query.Del("token")
+	redirect(w, withQuery(name, query))
+}
+
+// folder is where a browser sees the pages. It sends a cookie to every port of a
+// host, so only a path that cannot be guessed keeps the token from other local servers.
+func (l *Local) folder() string {
+	sum := sha256.Sum256([]byte(l.token))
+	return fmt.Sprintf("/%x/", sum[:8])
 }
 
 func (l *Local) admits(r *http.Request) bool {
 	if scheme, token, ok := strings.Cut(r.Header.Get("Authorization"), " "); ok && strings.EqualFold(scheme, "Bearer") {
 		return l.matches(strings.TrimSpace(token))
 	}
-	cookie, err := r.Cookie(l.cookie)
+	cookie, err := r.Cookie(cookieName)
 	return err == nil && l.matches(cookie.Value)
 }
 

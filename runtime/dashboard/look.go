@@ -115,7 +115,7 @@ var reasons = map[string]string{
 	"diverged":      "The code disagrees with the history",
 	"history_limit": "The history is full",
 	"worker_deaths": "Workers keep dying in a step",
-	"stuck_attempt": "An attempt will not end",
+	"hung_attempt":  "An attempt will not end",
 	"bad_value":     "A value cannot be stored or read",
 	"step_panic":    "A step panicked",
 	"child_stopped": "A child has stopped",

@@ -64,7 +64,7 @@ type runsView struct {
 	Query         url.Values
 	Tabs          []tab
 	Workflows     []string
-	Ages          []tab
+	Ages          []option
 	Newest, Older string
 	Filtered      bool
 }
@@ -72,6 +72,11 @@ type runsView struct {
 type tab struct {
 	Label, Link string
 	Chosen      bool
+}
+
+type option struct {
+	Label, Value string
+	Chosen       bool
 }
 
 func (d *dashboard) runsPage(r *http.Request) (page, error) {
@@ -88,9 +93,7 @@ func (d *dashboard) runsPage(r *http.Request) (page, error) {
 	for _, s := range statuses {
 		v.Tabs = append(v.Tabs, tab{statusLooks[s].Text, with("status", string(s)), slices.Contains(query["status"], string(s))})
 	}
-	for _, age := range [][2]string{{"Any time", ""}, {"Last hour", "1h"}, {"Last day", "24h"}, {"Last week", "168h"}} {
-		v.Ages = append(v.Ages, tab{age[0], age[1], query.Get("newer_than") == age[1]})
-	}
+	v.Ages = ages(query.Get("newer_than"))
 	workflows, err := d.eng.Workflows(r.Context())
 	if err != nil {
 		return page{}, err
@@ -116,6 +119,16 @@ func (d *dashboard) runsPage(r *http.Request) (page, error) {
 		v.Older = with("after", v.Next)
 	}
 	return page{Template: "runs", Section: "runs", Title: "Runs", Data: v, Problem: problem}, nil
+}
+
+// ages are the usual ones, and the one that was asked for.
+func ages(asked string) []option {
+	ages := []option{{Label: "Any time"}, {Label: "Last hour", Value: "1h"}, {Label: "Last day", Value: "1d"}, {Label: "Last week", Value: "7d"}}
+	if i := slices.IndexFunc(ages, func(o option) bool { return o.Value == asked }); i >= 0 {
+		ages[i].Chosen = true
+		return ages
+	}
+	return append(ages, option{"Last " + asked, asked, true})
 }
 
 type findingsView struct {

@@ -87,6 +87,22 @@ func TestASignalSubmittedTwiceIsSentOnce(t *testing.T) {
 	s.get(page).is(http.StatusOK, "Unread signals")
 }
 
+func TestARunShowsWhatItAnsweredToEachSignal(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	run, err := shop.StartHaggle(t.Context(), s.eng, "h-1")
+	s.must(err)
+	if _, err := run.AskOffer(t.Context(), shop.Offer{}); err == nil {
+		t.Fatal("nothing was a good offer")
+	}
+	_, err = run.AskOffer(t.Context(), shop.Offer{Amount: 7, Card: "4242-4242"})
+	s.must(err)
+	page := s.get(pageOf("Haggle", "h-1")).is(http.StatusOK, "Refusal<b>too little</b>", `Reply{ "Amount": 8, "Card": "[secret]" }`)
+	if replies := page.all(`<dt>(Reply|Refusal)</dt>`); !slices.Equal(replies, []string{"Refusal", "Reply"}) {
+		t.Errorf("the timeline has %v", replies)
+	}
+}
+
 func TestStoredTextStaysTextAndSecretsStayHidden(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
@@ -130,6 +146,10 @@ func TestTheListFiltersAndPages(t *testing.T) {
 	}
 	if want := []string{"north-4", "north-3", "north-1", "north-0"}; !slices.Equal(ids, want) {
 		t.Errorf("the pages list %v, want %v", ids, want)
+	}
+	// A search keeps the filters that its form has no field for.
+	if kept := s.get("runs?label=a=b&label=c=d&older_than=5m").all(`name="(?:label|older_than)" value="([^"]*)"`); !slices.Equal(kept, []string{"a=b", "c=d", "5m"}) {
+		t.Errorf("the form has %q", kept)
 	}
 	s.get("runs?id_prefix=east").is(http.StatusOK, "No run matches")
 	s.get("runs?label=east").is(http.StatusBadRequest, "name=value", "Search")

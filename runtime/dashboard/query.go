@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
-	"strings"
 	"time"
-	"unicode/utf8"
 
+	"github.com/sagagen/sagagen/internal/filter"
 	"github.com/sagagen/sagagen/runtime/engine"
 )
 
@@ -23,55 +23,43 @@ func (d *dashboard) describe(r *http.Request) (engine.Run, error) {
 }
 
 func runFilter(query url.Values) (f engine.Filter, err error) {
-	f = engine.Filter{Workflow: query.Get("workflow"), IDPrefix: query.Get("id_prefix"), After: query.Get("after"), Labels: map[string]string{}}
-	for _, status := range query["status"] {
-		if status != "" {
-			f.Statuses = append(f.Statuses, engine.Status(status))
-		}
-	}
-	for _, label := range query["label"] {
-		if name, value, ok := strings.Cut(label, "="); ok {
-			f.Labels[name] = value
-		} else if label != "" {
-			return f, invalid("the label is %.40q, and must be written as name=value", label)
-		}
-	}
-	for name, age := range map[string]*time.Duration{"older_than": &f.OlderThan, "newer_than": &f.NewerThan} {
-		if text := query.Get(name); text != "" {
-			if *age, err = time.ParseDuration(text); err != nil {
-				return f, invalid("%s is %.40q, and must be a duration such as 90m or 48h", name, text)
-			}
-		}
-	}
-	f.Limit, err = count(query, "limit")
-	return f, err
+	f = engine.Filter{Statuses: filter.Statuses(given(query, "status")), Workflow: query.Get("workflow"), IDPrefix: query.Get("id_prefix"), After: query.Get("after")}
+	var errs [4]error
+	f.Labels, errs[0] = filter.Labels(given(query, "label"))
+	f.OlderThan, errs[1] = age(query, "older_than")
+	f.NewerThan, errs[2] = age(query, "newer_than")
+	f.Limit, errs[3] = count(query, "limit")
+	return f, cmp.Or(errs[:]...)
 }
 
 const maxFindings = 1000
 
 func findingFilter(query url.Values) (f engine.FindingFilter, err error) {
-	f = engine.FindingFilter{Workflow: query.Get("workflow"), RunID: query.Get("id"), Closed: query.Get("closed") == "true", After: query.Get("after")}
-	if f.RunID != "" && f.Workflow == "" {
+	closed := cmp.Or(query.Get("closed"), "false")
+	f = engine.FindingFilter{Workflow: query.Get("workflow"), RunID: query.Get("id"), Closed: closed == "true", After: query.Get("after")}
+	switch f.Limit, err = count(query, "limit"); {
+	case f.RunID != "" && f.Workflow == "":
 		return f, invalid("an id needs its workflow")
-	}
-	if err := cmp.Or(checkName("the workflow", f.Workflow), checkName("the id", f.RunID)); err != nil {
-		return f, err
-	}
-	if f.Limit, err = count(query, "limit"); f.Limit > maxFindings {
+	case !f.Closed && closed != "false":
+		return f, invalid("closed is %.40q, and must be true or false", closed)
+	case f.Limit > maxFindings:
 		return f, invalid("the limit is %d, and must be from 1 to %d", f.Limit, maxFindings)
 	}
 	return f, err
 }
 
-// maxName is the engine's limit on names, ids and keys.
-const maxName = 1024
+func given(query url.Values, name string) []string {
+	return slices.DeleteFunc(slices.Clone(query[name]), func(v string) bool { return v == "" })
+}
 
-// checkName makes a bad name the caller's fault, where the engine's error would pass for its own.
-func checkName(what, name string) error {
-	if len(name) > maxName || !utf8.ValidString(name) || strings.ContainsRune(name, 0) {
-		return invalid("%s must be UTF-8 text of at most %d bytes, without NUL", what, maxName)
+func age(query url.Values, name string) (time.Duration, error) {
+	var a filter.Age
+	if text := query.Get(name); text != "" {
+		if err := a.UnmarshalText([]byte(text)); err != nil {
+			return 0, invalid("%s: %v", name, err)
+		}
 	}
-	return nil
+	return time.Duration(a), nil
 }
 
 func count(values url.Values, name string) (int, error) {

@@ -59,19 +59,6 @@ func render(w http.ResponseWriter, r *http.Request, p page) {
 	_, _ = out.WriteTo(w) // Nobody is left to tell.
 }
 
-// fail answers in the form that the route speaks.
-func fail(w http.ResponseWriter, r *http.Request, err error) {
-	status, code := classify(err)
-	switch {
-	case strings.HasPrefix(r.URL.Path, apiFolder):
-		writeJSON(w, status, map[string]string{"code": code, "error": err.Error()})
-	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		http.Error(w, sentence(err.Error()), status) // A page would need the style sheet, which may be refused too.
-	default:
-		render(w, r, page{Template: "error", Title: http.StatusText(status), Problem: err})
-	}
-}
-
 // assetLink names an asset by its content, so that browsers may keep it.
 func assetLink(name string) (string, error) {
 	data, err := files.ReadFile("assets/" + name)

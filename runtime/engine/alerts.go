@@ -102,7 +102,7 @@ func stopAlerts(run *client.Run) (alerts []store.Alert) {
 			continue
 		}
 		alerts = append(alerts, store.Alert{ID: run.UID.Derive(-1, run.State.Generation, i), Run: run.Ref, Kind: string(AlertStopped),
-			Reason: reason.String(), Step: run.State.Ops[e.Op].Name, At: e.At, Seen: run.Next - 1})
+			Reason: reason.String(), Step: run.State.Ops[e.Op].Label(), At: e.At, Seen: run.Next - 1})
 	}
 	return alerts
 }

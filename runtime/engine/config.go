@@ -64,6 +64,7 @@ type Config struct {
 
 	patience  time.Duration
 	maxEvents int
+	maxBytes  int64
 }
 
 // ReconcileConfig sets up the job that calls [Engine.Reconcile] on the runs of the registered workflows.
@@ -88,6 +89,7 @@ const (
 func (c *Config) resolve() (sc store.Config, err error) {
 	c.Schema, c.Logger = cmp.Or(c.Schema, "sagagen"), cmp.Or(c.Logger, slog.Default())
 	c.Lease, c.Poll, c.MaxRuns = cmp.Or(c.Lease, 10*time.Second), cmp.Or(c.Poll, time.Second), cmp.Or(c.MaxRuns, 4096)
+	c.maxBytes = cmp.Or(c.maxBytes, 256<<20)
 	need := func(ok bool, format string, args ...any) {
 		if !ok {
 			err = errors.Join(err, fmt.Errorf("Config."+format, args...))

@@ -22,11 +22,11 @@ func (o Operator) Describe(ctx context.Context, workflow, id string) (Run, error
 		return Run{}, err
 	}
 	env, s := c.Env(), stored.State
-	letters, err := env.Journal.Inbox(ctx, stored.Ref, s.Mail)
+	inbox, err := env.Journal.Inbox(ctx, stored.Ref, s.Mail)
 	if err != nil {
 		return Run{}, err
 	}
-	mail, err := env.Open(letters)
+	mail, err := env.Open(inbox)
 	if err != nil {
 		return Run{}, err
 	}
@@ -80,6 +80,7 @@ func describe(stored *client.Run, mail []history.Event, now history.Time) Run {
 		}
 		run.States[name] = value.Show(v)
 	}
+	mail = slices.DeleteFunc(mail, func(e history.Event) bool { return e.Kind == history.Signaled && s.Repeats(&e) })
 	for _, e := range append(s.Unread(), mail...) {
 		if e.Kind == history.Signaled {
 			run.Unread = append(run.Unread, Signal{Name: e.Name, SentAt: e.At.Std(), Value: value.Show(e.Value)})
@@ -111,7 +112,7 @@ func describe(stored *client.Run, mail []history.Event, now history.Time) Run {
 
 func (run *Run) addOperations(s *history.State) {
 	for _, op := range s.Ops[1:] {
-		o := Operation{Op: op.N, Scope: op.Scope.N, Kind: op.Call.String(), Name: op.Name, State: state(op, run.Status),
+		o := Operation{Op: op.N, Scope: op.Scope.N, Kind: op.Call.String(), Name: op.Label(), State: state(op, run.Status),
 			CalledAt: op.At.Std(), Due: op.Due.Std(), Result: value.Show(op.Value), Error: text(op.Err)}
 		for _, arg := range op.Args {
 			if len(arg) > 0 {
@@ -137,9 +138,9 @@ func (run *Run) addOperations(s *history.State) {
 		switch {
 		case run.Status.Finished():
 		case o.State == "undoing":
-			run.Current = append(run.Current, "compensation of "+op.Name)
+			run.Current = append(run.Current, "compensation of "+op.Label())
 		case !op.Settled && op.Body == nil:
-			run.Current = append(run.Current, strings.TrimSpace(o.Kind+" "+op.Name))
+			run.Current = append(run.Current, strings.TrimSpace(o.Kind+" "+op.Label()))
 		}
 		run.Operations = append(run.Operations, o)
 	}
@@ -231,7 +232,7 @@ func (run *Run) addStops(s *history.State, now history.Time) {
 				kinds = append(kinds, a)
 			}
 		}
-		run.Stops = append(run.Stops, Stop{Reason: stop.Reason.String(), Op: stop.Op.N, Name: stop.Op.Name, At: stop.At.Std(),
+		run.Stops = append(run.Stops, Stop{Reason: stop.Reason.String(), Op: stop.Op.N, Name: stop.Op.Label(), At: stop.At.Std(),
 			Text: stop.Text, Error: text(stop.Err), Actions: kinds, Shape: stop.Shape})
 	}
 }

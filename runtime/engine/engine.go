@@ -145,7 +145,11 @@ func (e *Engine) Work(ctx context.Context) error {
 	defer context.AfterFunc(e.closing, stop)()
 	defer e.startJobs(ctx)()
 	host, _ := os.Hostname() // The name is only shown to operators.
-	return worker.Run(ctx, c, e.store, worker.Config{Name: fmt.Sprintf("%s:%d", host, os.Getpid()), Lease: e.cfg.Lease, MaxRuns: e.cfg.MaxRuns})
+	cfg := worker.Config{Name: fmt.Sprintf("%s:%d", host, os.Getpid()), Lease: e.cfg.Lease, MaxRuns: e.cfg.MaxRuns, MaxBytes: e.cfg.maxBytes}
+	if err := worker.Run(ctx, c, e.store, cfg); err != nil {
+		return fmt.Errorf("sagagen: %w", err)
+	}
+	return nil
 }
 
 // Close stops [Engine.Work] gracefully, waits for it, and closes the engine's own connections.

@@ -16,8 +16,8 @@ import (
 	"github.com/sagagen/sagagen/runtime/internal/value"
 )
 
-// ErrInvalid says that JSON given to [Operator.Start] or [Operator.Signal] does not fit the workflow.
-var ErrInvalid = errors.New("invalid")
+// ErrInvalid says that what was given to [Operator.Start], [Operator.Signal] or [Operator.Cancel] does not fit the workflow, or is past a limit.
+var ErrInvalid = client.ErrInvalid
 
 // Workflow is a workflow that a worker has registered, now or earlier.
 // Its shapes describe JSON: each is a type's name, a list of one shape, or an object of shapes.
@@ -33,7 +33,7 @@ type Workflow struct {
 
 // Workflows returns the workflows that workers have registered.
 func (o Operator) Workflows(ctx context.Context) (workflows []Workflow, err error) {
-	entries, err := client.Of(o).Directory.Entries(ctx, "", "", nil)
+	entries, err := client.Of(o).Env().Journal.Entries(ctx, "", "", nil)
 	for _, e := range entries {
 		if !strings.HasSuffix(e.Workflow, schedule.Suffix) {
 			workflows = append(workflows, Workflow{e.Workflow, e.Version, e.Event, e.Queue, e.Input, e.Signals, e.Steps})
@@ -91,7 +91,13 @@ func (o Operator) Signal(ctx context.Context, workflow, id, signal string, v jso
 	if err != nil {
 		return fmt.Errorf("%w: signal %s takes JSON of the shape %s: %w", ErrInvalid, signal, shape, err)
 	}
-	return c.Signal(ctx, journal.Key{Workflow: workflow, ID: id}, signal, stored, client.Collect(opts))
+	options := client.Collect(opts)
+	if options.Key != nil {
+		if err := journal.CheckText("the signal's key", *options.Key); err != nil {
+			return fmt.Errorf("%w: %w", ErrInvalid, err)
+		}
+	}
+	return c.Signal(ctx, journal.Key{Workflow: workflow, ID: id}, signal, stored, options)
 }
 
 // Cancel asks a run to give up, as its handle's Cancel does.

@@ -27,7 +27,7 @@ func (w *world) tryOpen(url string) error {
 func (w *world) useNewRole() string {
 	w.t.Helper()
 	role := w.cfg.Schema + "_role"
-	w.exec("CREATE ROLE " + role)
+	w.exec("CREATE ROLE " + role + " LOGIN") // Citus connects to its nodes as the role.
 	w.t.Cleanup(func() {
 		if _, err := w.db.Exec(context.Background(), "DROP OWNED BY "+role+"; DROP ROLE "+role); err != nil {
 			w.t.Error(err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -135,11 +136,12 @@ func (n *node) keepStarting(callers int, then func(*run) error) {
 // addBacklog starts runs of "old" from another process. One commit and one due time make them all appear at once.
 func (w *world) addBacklog() {
 	other, tx := w.client(), w.begin()
-	opts := []engine.Option{engine.InTx(tx), engine.StartAt(time.Now().Add(50 * time.Millisecond))}
 	for i := range backlogRuns {
-		_, err := bind.Start(w.ctx, other.Engine, pkg, "old", fmt.Sprint(i), new(""), opts)
+		_, err := bind.Start(w.ctx, other.Engine, pkg, "old", fmt.Sprint(i), new(""), []engine.Option{engine.InTx(tx)})
 		w.must(err)
 	}
+	_, err := tx.Exec(w.ctx, w.sql("UPDATE {schema}.live SET due = statement_timestamp() WHERE workflow = 'old'"))
+	w.must(err)
 	w.must(tx.Commit(w.ctx))
 }
 
@@ -240,4 +242,20 @@ func TestAnIdleWorkerSendsOnlyAFewStatementsASecond(t *testing.T) {
 		before, began = tally.Load(), time.Now()
 		return float64(sent) <= perSecond*seconds+slack
 	})
+}
+
+func TestAWorkerTakesNoMoreRunsWhileItHoldsLargeValues(t *testing.T) {
+	w := newWorld(t)
+	w.cfg.Shards = 1
+	w.cfg.SetMaxBytes(100_000)
+	x, g := w.gated("x")
+	n := w.worker(sequence("x"), x)
+	large := n.startAs("large", strings.Repeat("x", 100_000))
+	g.reached()
+	small := n.startAs("small", "")
+	time.Sleep(3 * w.cfg.Poll)
+	equal(w, "the status of a further run", small.describe().Status, engine.Pending)
+	g.open()
+	large.completes()
+	small.completes()
 }

@@ -208,7 +208,7 @@ func (o *Overview) addStopped(ctx context.Context, e *Engine, now history.Time) 
 			cause.Reason, cause.Text = "unreadable", err.Error()
 		} else if stops := state.Reviews(); len(stops) > 0 {
 			s := stops[0]
-			cause.Reason, cause.Name, cause.Since, cause.Text, cause.Error = s.Reason.String(), s.Op.Name, s.At.Std(), s.Text, text(s.Err)
+			cause.Reason, cause.Name, cause.Since, cause.Text, cause.Error = s.Reason.String(), s.Op.Label(), s.At.Std(), s.Text, text(s.Err)
 		} else {
 			continue // An operator has just acted on it.
 		}

@@ -17,8 +17,8 @@ type QueueStatus struct {
 
 // Queues returns the queues that workers have declared.
 func (e *Engine) Queues(ctx context.Context) (queues []QueueStatus, err error) {
-	loads, err := e.store.Queues(ctx, 10_000)
-	for _, q := range loads {
+	counts, err := e.store.Queues(ctx, 10_000)
+	for _, q := range counts {
 		if q.Name != "" || q.Waiting+q.Running > 0 {
 			queues = append(queues, QueueStatus{Queue(q.Name), q.Concurrency, q.Rate, q.Per, q.Waiting, q.Running})
 		}

@@ -54,17 +54,17 @@ type reconciler struct {
 	failed []error // Of probes. These are users' errors, and are never logged.
 }
 
-var findingKinds = map[exec.Effect]FindingKind{exec.Stands: EffectMissing, exec.Undone: EffectStands, exec.Absent: EffectLanded}
+var findingKinds = map[exec.Fate]FindingKind{exec.Stands: EffectMissing, exec.Undone: EffectStands, exec.Unmade: EffectLanded}
 
 func (r *reconciler) reconcile(ctx context.Context) error {
-	claims, err := r.claims(ctx)
+	effects, err := r.effects(ctx)
 	if err != nil {
 		return err
 	}
-	var disputed []exec.Claim
-	for _, c := range claims {
-		if r.disputes(ctx, c) {
-			disputed = append(disputed, c)
+	var disputed []exec.Effect
+	for _, effect := range effects {
+		if r.disputes(ctx, effect) {
+			disputed = append(disputed, effect)
 		}
 		if err := ctx.Err(); err != nil {
 			return err
@@ -75,41 +75,41 @@ func (r *reconciler) reconcile(ctx context.Context) error {
 	}
 	// The run may have gone on while its probes were asked. An attempt is recorded
 	// before it begins, so whatever a probe saw of that is in the history by now.
-	if claims, err = r.claims(ctx); err != nil {
+	if effects, err = r.effects(ctx); err != nil {
 		return err
 	}
-	for _, c := range disputed {
-		if !slices.ContainsFunc(claims, c.Agrees) {
+	for _, effect := range disputed {
+		if !slices.ContainsFunc(effects, effect.Agrees) {
 			r.result.Checked--
 			r.result.Unsettled++
-		} else if err := r.record(ctx, c); err != nil {
+		} else if err := r.record(ctx, effect); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *reconciler) claims(ctx context.Context) ([]exec.Claim, error) {
-	claims, state, err := r.claimsOf(ctx, r.run)
-	if err != nil || !slices.ContainsFunc(claims, func(c exec.Claim) bool { return c.Passed }) {
-		return claims, err
+func (r *reconciler) effects(ctx context.Context) ([]exec.Effect, error) {
+	effects, state, err := r.effectsOf(ctx, r.run)
+	if err != nil || !slices.ContainsFunc(effects, func(effect exec.Effect) bool { return effect.HandedUp }) {
+		return effects, err
 	}
 	// A parent that was terminated before the report came has inherited nothing.
 	parent, err := r.store.Find(ctx, journal.Key{Workflow: state.Parent.Workflow, ID: state.Parent.ID})
 	if errors.Is(err, ErrNotFound) || err == nil && (parent.UID != state.Parent.UID || parent.Status != history.Terminated) {
-		return claims, nil
+		return effects, nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	inherited, _, err := r.claimsOf(ctx, parent.Ref)
-	for i, c := range claims {
-		claims[i].Passed = c.Passed && slices.ContainsFunc(inherited, func(p exec.Claim) bool { return p.Key == c.Key })
+	inherited, _, err := r.effectsOf(ctx, parent.Ref)
+	for i, effect := range effects {
+		effects[i].HandedUp = effect.HandedUp && slices.ContainsFunc(inherited, func(p exec.Effect) bool { return p.Key == effect.Key })
 	}
-	return claims, err
+	return effects, err
 }
 
-func (r *reconciler) claimsOf(ctx context.Context, run journal.Ref) ([]exec.Claim, *history.State, error) {
+func (r *reconciler) effectsOf(ctx context.Context, run journal.Ref) ([]exec.Effect, *history.State, error) {
 	rows, err := r.store.History(ctx, run, 0, journal.End, nil)
 	if err != nil {
 		return nil, nil, err
@@ -118,16 +118,16 @@ func (r *reconciler) claimsOf(ctx context.Context, run journal.Ref) ([]exec.Clai
 	if err != nil {
 		return nil, nil, err
 	}
-	return exec.Claims(run, events)
+	return exec.Effects(run, events)
 }
 
 // disputes reports whether a step's probe contradicts the history, after the step's settle time.
-func (r *reconciler) disputes(ctx context.Context, c exec.Claim) bool {
-	ask, err := client.Of(r).Env().Probe(r.run, c)
+func (r *reconciler) disputes(ctx context.Context, effect exec.Effect) bool {
+	ask, err := client.Of(r).Env().Probe(r.run, effect)
 	switch {
 	case ask == nil && err == nil:
 		return false
-	case c.Effect == exec.Unsettled || c.Passed:
+	case effect.Fate == exec.Unsettled || effect.HandedUp:
 		r.result.Unsettled++
 		return false
 	}
@@ -140,11 +140,11 @@ func (r *reconciler) disputes(ctx context.Context, c exec.Claim) bool {
 		if found, err = ask(context.WithValue(ctx, reconcilingKey{}, true)); err != nil {
 			break
 		}
-		if agrees := found == (c.Effect == exec.Stands); agrees || asked >= c.QuietAt {
+		if agrees := found == (effect.Fate == exec.Stands); agrees || asked >= effect.QuietAt {
 			r.result.Checked++
 			return !agrees
 		}
-		if wait := c.QuietAt.Sub(r.store.Now()); wait > maxSettleWait || !pauseFor(ctx, wait+time.Millisecond) {
+		if wait := effect.QuietAt.Sub(r.store.Now()); wait > maxSettleWait || !pauseFor(ctx, wait+time.Millisecond) {
 			r.result.Unsettled++
 			return false
 		}
@@ -153,17 +153,17 @@ func (r *reconciler) disputes(ctx context.Context, c exec.Claim) bool {
 	return false
 }
 
-func (r *reconciler) record(ctx context.Context, c exec.Claim) error {
+func (r *reconciler) record(ctx context.Context, effect exec.Effect) error {
 	// The id leaves the run out, so a finding does not come back when its step passes to a parent.
-	id := c.Key.Derive(int(c.Effect))
+	id := effect.Key.Derive(int(effect.Fate))
 	f, err := r.store.Finding(ctx, id)
 	if f == nil && err == nil {
-		kind := string(findingKinds[c.Effect])
-		err = r.store.AddFinding(ctx, store.Finding{ID: id, Run: r.run, Kind: kind, Step: c.Name, StepKey: c.Key, Generation: c.Generation, Op: c.Op})
+		kind := string(findingKinds[effect.Fate])
+		err = r.store.AddFinding(ctx, store.Finding{ID: id, Run: r.run, Kind: kind, Step: effect.Name, StepKey: effect.Key, Generation: effect.Generation, Op: effect.Op})
 		if err != nil {
 			return fmt.Errorf("store a finding: %w", err)
 		}
-		r.cfg.Logger.Warn("the outside world disagrees with a run", "workflow", r.run.Workflow, "run", r.run.ID, "step", c.Name, "kind", kind, "finding", id.String())
+		r.cfg.Logger.Warn("the outside world disagrees with a run", "workflow", r.run.Workflow, "run", r.run.ID, "step", effect.Name, "kind", kind, "finding", id.String())
 		f, err = r.store.Finding(ctx, id)
 	}
 	if f != nil && f.Closed == 0 {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/pprof"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -190,6 +191,49 @@ func TestCodeThatDisagreesWithTheHistoryStopsTheRunBeforeAnyEffect(t *testing.T)
 			r.act(engine.Retry)
 			r.completes()
 			w.expect("a", "b", "d")
+		})
+	}
+}
+
+func TestCallsOfOneStepThatChangePlacesStopTheRunBeforeAnyEffect(t *testing.T) {
+	t.Parallel()
+	// paying calls one step with each name as its argument, or waits.
+	paying := func(names ...string) workflow {
+		return flow(func(ctx saga.Context) (err error) {
+			for _, name := range names {
+				if name == "wait" {
+					err = errors.Join(err, do(ctx, name))
+				} else if _, failed := bind.Call[bind.None](ctx, pkg, "pay", &name); failed != nil {
+					return failed
+				}
+			}
+			return err
+		})
+	}
+	for name, c := range map[string]struct {
+		before, after []string
+		stops         bool
+	}{
+		"one is still to come": {[]string{"ann", "wait", "bob"}, []string{"bob", "wait", "ann"}, true},
+		"both are recorded":    {[]string{"ann", "bob", "wait", "cy"}, []string{"bob", "ann", "wait", "cy"}, true},
+		"arguments change":     {[]string{"ann", "wait", "bob"}, []string{"Ann", "wait", "bob"}, false},
+		"a call is repeated":   {[]string{"ann", "ann", "wait", "ann"}, []string{"ann", "ann", "wait", "ann"}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			pay := bind.Step[bind.None]{Name: "pay", NoUndo: true, Do: func(_ context.Context, in bind.Input) (bind.None, error) {
+				w.note(bind.Arg[string](in, 0))
+				return bind.None{}, nil
+			}}
+			r := w.worker(paying(c.before...), pay).start().redeploy(paying(c.after...), pay)
+			if c.stops {
+				w.says(r.stops("diverged").Text, "calls of step pay have changed places")
+				r.stop()
+				w.worker(paying(c.before...), pay)
+				r.act(engine.Retry)
+			}
+			r.completes()
+			w.expect(slices.DeleteFunc(slices.Clone(c.before), func(name string) bool { return name == "wait" })...)
 		})
 	}
 }

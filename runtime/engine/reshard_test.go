@@ -4,9 +4,12 @@ import (
 	"context"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/sagagen/sagagen/internal/faultproxy"
+	"github.com/sagagen/sagagen/internal/pgtest"
 	"github.com/sagagen/sagagen/runtime/bind"
 	"github.com/sagagen/sagagen/runtime/engine"
 	"github.com/sagagen/sagagen/runtime/saga"
@@ -221,4 +224,31 @@ func TestAChangeOfShardsWaitsForAnOpenStart(t *testing.T) {
 	for i := range 8 {
 		n.get("main", fmt.Sprint(i)).completes()
 	}
+}
+
+func TestARoleMayUseTheShardsThatAreAdded(t *testing.T) {
+	w := newWorld(t)
+	w.cfg.Shards = 1
+	w.client()
+	w.grantUse(w.useNewRole())
+	w.must(w.tryReshard(w.ctx, 3, nil))
+	n := w.worker(sequence("a"))
+	for i := range 12 {
+		n.startAs(fmt.Sprint(i), "").completes()
+	}
+}
+
+func TestAWorkerThatSleptThroughAChangeOfShardsStops(t *testing.T) {
+	w := newWorld(t)
+	w.cfg.Shards, w.cfg.Lease = 1, 400*time.Millisecond
+	proxy, err := faultproxy.Start(pgtest.URL(t))
+	w.must(err)
+	defer proxy.Close()
+	n, stopped := w.open(proxy.URL()).register([]bind.Definition{sequence("a")}), make(chan error, 1)
+	go func() { stopped <- n.Work(w.ctx) }()
+	w.eventually("the worker to join", func() bool { return w.number("SELECT count(*) FROM {schema}.workers") > 0 })
+	proxy.Down()
+	w.eventually("the change", func() bool { return w.tryReshard(w.ctx, 2, nil) == nil })
+	proxy.Resume()
+	w.failsSaying(<-stopped, "open the engine again")
 }

@@ -3,18 +3,25 @@ package engine
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/sagagen/sagagen/runtime/internal/client"
 	"github.com/sagagen/sagagen/runtime/internal/history"
 	"github.com/sagagen/sagagen/runtime/internal/journal"
+	"github.com/sagagen/sagagen/runtime/internal/schedule"
 	"github.com/sagagen/sagagen/runtime/internal/store"
 )
 
 // deletePage deletes a batch of the runs that have outlived Config.Retention, as part of a pass.
 func (e *Engine) deletePage(ctx context.Context, at store.Cursor, reached func(store.Cursor)) error {
-	began := time.Now()
-	runs, next, err := e.store.ExpiredRuns(ctx, e.store.Now().Add(-e.cfg.Retention), at)
+	began, before := time.Now(), e.store.Now().Add(-e.cfg.Retention)
+	if at == (store.Cursor{}) {
+		if err := e.trimSchedules(ctx, before); err != nil {
+			return err
+		}
+	}
+	runs, next, err := e.store.ExpiredRuns(ctx, before, at)
 	if err != nil {
 		return err
 	}
@@ -41,6 +48,17 @@ func (e *Engine) deletePage(ctx context.Context, at store.Cursor, reached func(s
 		pauseFor(ctx, time.Since(began)) // A backlog takes at most half of one connection's time.
 	}
 	return nil
+}
+
+// trimSchedules deletes the past ticks of schedules, whose runs never end.
+func (e *Engine) trimSchedules(ctx context.Context, before history.Time) error {
+	entries, err := e.store.Entries(ctx, "", "", nil)
+	for _, entry := range entries {
+		if workflow, ok := strings.CutSuffix(entry.Workflow, schedule.Suffix); ok && err == nil {
+			err = e.store.Trim(ctx, schedule.Key(workflow), before)
+		}
+	}
+	return err
 }
 
 // parentNeeds holds, for each parent that has been read, the children that it needs.

@@ -137,7 +137,7 @@ type Signal struct {
 // Stop is one reason why a run needs review.
 type Stop struct {
 	// Reason is in_doubt, undo_failed, after_pivot, escalated, panic, diverged, history_limit,
-	// worker_deaths, stuck_attempt, bad_value, step_panic or child_stopped.
+	// worker_deaths, hung_attempt, bad_value, step_panic or child_stopped.
 	Reason string    `json:"reason"`
 	Op     int       `json:"op,omitempty"`
 	Name   string    `json:"name,omitempty"` // Of the step or child.

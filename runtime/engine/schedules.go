@@ -32,7 +32,7 @@ type Schedule struct {
 // Schedules returns the schedules that workers have started.
 func (o Operator) Schedules(ctx context.Context) (schedules []Schedule, err error) {
 	c := client.Of(o)
-	entries, err := c.Directory.Entries(ctx, "", "", nil)
+	entries, err := c.Env().Journal.Entries(ctx, "", "", nil)
 	for _, e := range entries {
 		workflow, ok := strings.CutSuffix(e.Workflow, schedule.Suffix)
 		if !ok {

@@ -245,7 +245,7 @@ func stuckRun(w *world) (*run, *gate) {
 func TestAnAttemptThatIgnoresItsContextStopsTheRunAndItsLateSuccessCounts(t *testing.T) {
 	w := newWorld(t)
 	r, g := stuckRun(w)
-	w.says(r.stops("stuck_attempt").Text, "step x is still running")
+	w.says(r.stops("hung_attempt").Text, "step x is still running")
 	r.refuses(engine.Action{Kind: engine.Unwind}, "may have happened")
 	g.open()
 	r.attemptEnded("x", "success")
@@ -257,16 +257,16 @@ func TestAnAttemptThatIgnoresItsContextStopsTheRunAndItsLateSuccessCounts(t *tes
 func TestNoRetryBeginsWhileAStuckAttemptStillRunsInThisProcess(t *testing.T) {
 	w := newWorld(t)
 	r, _ := stuckRun(w)
-	r.stops("stuck_attempt")
+	r.stops("hung_attempt")
 	r.act(engine.Retry)
-	r.stops("stuck_attempt")
+	r.stops("hung_attempt")
 	equal(w, "the endings", r.endings("x"), []string{"step running"})
 }
 
 func TestAGracefulStopDoesNotWaitForAStuckAttempt(t *testing.T) {
 	w := newWorld(t)
 	r, _ := stuckRun(w)
-	r.stops("stuck_attempt")
+	r.stops("hung_attempt")
 	r.stop()
 	w.must(w.ctx.Err())
 	w.expect("a")
@@ -280,8 +280,8 @@ func TestTheCallerWhoStartedARunLearnsThatItIsStuck(t *testing.T) {
 	n := w.worker(sequence("x"), x)
 	// The first run shows that the worker is up, so that the second is born on it.
 	n.startAs("first", "")
-	n.get("main", "first").stops("stuck_attempt")
-	n.start().stops("stuck_attempt")
+	n.get("main", "first").stops("hung_attempt")
+	n.start().stops("hung_attempt")
 }
 
 func TestAStepThatAlwaysPanicsStopsOnlyItsRunWithTheStack(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-const passwordFile = "localpg.password"
+const passwordFile, lockFile = "localpg.password", "localpg.lock"
 
 // openData finds programs that fit the data under dir, and creates the data if
 // there is none.
@@ -29,6 +29,11 @@ func (s *Server) openData(ctx context.Context, dir string) error {
 	}
 	if err := s.supervisor.checkReach(dir); err != nil {
 		return err
+	}
+	if keep {
+		if s.unlock, err = lock(filepath.Join(dir, lockFile)); err != nil {
+			return fmt.Errorf("%s: %w", dir, err)
+		}
 	}
 	s.data = filepath.Join(dir, "data")
 	version, err := os.ReadFile(filepath.Join(s.data, "PG_VERSION"))

@@ -58,11 +58,15 @@ type Server struct {
 	settings   map[string]string
 	install    installation
 	supervisor *supervisor
+	unlock     func() error // Of Config.Dir.
 
 	mu      sync.Mutex
 	running *process
 	closed  bool
 }
+
+// ErrDirInUse says that another Server, of this process or another, has [Config.Dir].
+var ErrDirInUse = errors.New("another server is using the directory")
 
 var errExternal = errors.New("localpg: the server at Config.URL is not ours to stop or start")
 
@@ -89,32 +93,29 @@ func (s *Server) start(ctx context.Context, cfg Config) (err error) {
 	if s.supervisor, err = newSupervisor(s.temp); err != nil {
 		return err
 	}
-	if err := s.choosePort(cfg.Port); err != nil {
+	if err := s.openData(ctx, cfg.Dir); err != nil {
 		return err
 	}
-	if err := s.openData(ctx, cfg.Dir); err != nil {
+	// Last, since a port that is free now may not be for long.
+	if err := s.choosePort(cfg.Port); err != nil {
 		return err
 	}
 	s.url = s.address(s.tcp)
 	return s.launch(ctx)
 }
 
+// choosePort listens for a moment, so that a port that is taken gives a plain [net.OpError] and not the server's log.
 func (s *Server) choosePort(port int) error {
-	s.tcp = port != 0 || !hasUnixSockets
-	switch {
-	case !s.tcp:
+	if s.tcp = port != 0 || !hasUnixSockets; !s.tcp {
 		s.port = 5432 // only names the socket file
-	case port > 0:
-		s.port = port
-	default:
-		l, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return err
-		}
-		s.port = l.Addr().(*net.TCPAddr).Port
-		return l.Close()
+		return nil
 	}
-	return nil
+	l, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(max(port, 0))))
+	if err != nil {
+		return err
+	}
+	s.port = l.Addr().(*net.TCPAddr).Port
+	return l.Close()
 }
 
 func (s *Server) address(tcp bool) string {
@@ -217,6 +218,9 @@ func (s *Server) Close() error {
 	err := s.stop(mode)
 	if s.supervisor != nil {
 		err = errors.Join(err, s.supervisor.close())
+	}
+	if s.unlock != nil {
+		err = errors.Join(err, s.unlock())
 	}
 	if s.install.release != nil {
 		err = errors.Join(err, s.install.release())

@@ -111,7 +111,9 @@ func TestDirKeepsTheDataAndServesOneServerAtATime(t *testing.T) {
 	first := start(t, Config{Dir: dir})
 	wantValue(t, first, "CREATE TABLE t AS SELECT 'kept'; TABLE t", "kept")
 	_, err := Start(t.Context(), Config{Dir: dir})
-	wantError(t, err, "postmaster.pid")
+	if !errors.Is(err, ErrDirInUse) {
+		t.Fatalf("a second server gave %v", err)
+	}
 	wantValue(t, first, "TABLE t", "kept")
 	must(t, first.Close())
 
@@ -121,7 +123,7 @@ func TestDirKeepsTheDataAndServesOneServerAtATime(t *testing.T) {
 	must(t, err)
 	defer taken.Close()
 	_, err = Start(t.Context(), Config{Dir: dir, Port: taken.Addr().(*net.TCPAddr).Port})
-	wantError(t, err, "could not bind")
+	wantError(t, err, "listen tcp "+taken.Addr().String())
 
 	wantValue(t, start(t, Config{Dir: dir, Port: AnyPort}), "TABLE t", "kept")
 }

@@ -1,8 +1,13 @@
 package sagaproto_test
 
 import (
+	"context"
 	"errors"
+	"fmt"
+	"runtime"
 	"slices"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -11,6 +16,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/sagagen/sagagen/runtime/saga"
+	"github.com/sagagen/sagagen/runtime/sagaproto"
 	"github.com/sagagen/sagagen/runtime/sagatest"
 	"github.com/sagagen/sagagen/testdata/golden/protobuf"
 )
@@ -44,5 +50,39 @@ func TestMessagesPassThroughGeneratedCodeUnchanged(t *testing.T) {
 	}
 	if !slices.Equal(undone, []string{"90", "60"}) {
 		t.Errorf("the compensations gave %v, want 90 and 60", undone)
+	}
+}
+
+// refused is a test that keeps what it is ended with.
+type refused struct {
+	testing.TB
+	why string
+}
+
+func (r *refused) Fatalf(format string, args ...any) {
+	r.why = fmt.Sprintf(format, args...)
+	runtime.Goexit()
+}
+
+func TestAFakeWithBareMessagesIsRefusedWithAdviceThatWorks(t *testing.T) {
+	t.Parallel()
+	test := &refused{TB: t}
+	env := sagatest.New(test)
+	if err := protobuf.RegisterSagas(env); err != nil {
+		t.Fatal(err)
+	}
+	var ended sync.WaitGroup
+	ended.Go(func() { sagatest.Fake(env, protobuf.Write, protobuf.Write) })
+	ended.Wait()
+	if want := "sagaproto.Message[*structpb.Struct]: use FakeNamed"; !strings.Contains(test.why, want) {
+		t.Errorf("Fake ended the test with %q, want %q", test.why, want)
+	}
+
+	sagatest.FakeNamed(env, "Write", func(_ context.Context, s sagaproto.Message[*structpb.Struct], _ protobuf.Nested) (sagaproto.Message[*timestamppb.Timestamp], error) {
+		return sagaproto.Of(&timestamppb.Timestamp{Seconds: int64(len(s.Value.GetFields()))}), nil
+	})
+	run := must(protobuf.StartStamp(t.Context(), env, "stamp", must(structpb.NewStruct(map[string]any{"a": 1, "b": 2}))))
+	if seen, err := run.ReadSeen(t.Context()); err != nil || seen.GetSeconds() != 2 {
+		t.Errorf("the state is %v, %v; want the fake's result", seen, err)
 	}
 }

@@ -25,7 +25,7 @@ type attempt struct {
 	interrupted bool // Its context has ended since it was last waited for.
 	overdue     bool // It is not parked, but has used up its timeout in real time.
 	goroutine   atomic.Pointer[[]byte]
-	beats       chan beat
+	saves       chan save
 	done        chan struct{}
 	outcome     exec.Outcome
 }
@@ -58,7 +58,7 @@ func (a *attempt) begin() {
 		deadline, _ := given.Deadline()
 		return a.act(virtualContext{ctx, context.WithoutCancel(given), deadline, a}, in)
 	}
-	a.task.Func, a.task.Beat, a.beats = &f, a.sendBeat, make(chan beat, 1)
+	a.task.Func, a.task.SaveProgress, a.saves = &f, a.sendSave, make(chan save, 1)
 	a.env.runners.run(func(header *[]byte) {
 		a.goroutine.Store(header)
 		a.task.Do(ctx, func(o exec.Outcome) {
@@ -95,17 +95,17 @@ func (r runners) serve(job func(header *[]byte)) {
 	}
 }
 
-// beat is a heartbeat on its way from the user's function to the worker.
-type beat struct {
+// save is a step's progress on its way from the user's function to the worker.
+type save struct {
 	progress []byte
 	answer   chan error
 }
 
-func (a *attempt) sendBeat(ctx context.Context, _ *exec.Task, progress []byte) error {
-	b := beat{progress, make(chan error, 1)}
-	for beats := a.beats; ; beats = nil {
+func (a *attempt) sendSave(ctx context.Context, _ *exec.Task, progress []byte) error {
+	b := save{progress, make(chan error, 1)}
+	for saves := a.saves; ; saves = nil {
 		select {
-		case beats <- b:
+		case saves <- b:
 		case err := <-b.answer:
 			return err
 		case <-ctx.Done():
@@ -114,12 +114,12 @@ func (a *attempt) sendBeat(ctx context.Context, _ *exec.Task, progress []byte) e
 	}
 }
 
-func (a *attempt) takeBeat(progress []byte) error {
+func (a *attempt) takeSave(progress []byte) error {
 	s := a.session
 	if s == nil {
 		return nil
 	}
-	a.env.check(s, s.Beat(a.task, progress))
+	a.env.check(s, s.SaveProgress(a.task, progress))
 	a.env.advance(s)
 	return s.Interruption(a.task)
 }
@@ -145,8 +145,8 @@ func (a *attempt) wait(patience time.Duration) bool {
 		select {
 		case <-a.done:
 			return true
-		case b := <-a.beats:
-			b.answer <- a.takeBeat(b.progress)
+		case b := <-a.saves:
+			b.answer <- a.takeSave(b.progress)
 			continue
 		case <-tick.C:
 		}
@@ -161,7 +161,7 @@ func (a *attempt) wait(patience time.Duration) bool {
 
 // stirred reports whether a blocked attempt may have gone on.
 func (a *attempt) stirred(all []byte) bool {
-	return a.over() || a.interrupted || len(a.beats) > 0 || !a.overdue && !a.parked(all)
+	return a.over() || a.interrupted || len(a.saves) > 0 || !a.overdue && !a.parked(all)
 }
 
 func (a *attempt) over() bool {

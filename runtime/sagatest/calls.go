@@ -62,7 +62,7 @@ func (e *Env) Calls(fns ...any) Calls {
 			continue
 		}
 		c := Call{Workflow: t.Run.Workflow, ID: t.Run.ID, Name: t.Func.Name, Role: t.Role.String(), Attempt: t.Attempt,
-			Key: t.Key().String(), At: l.at.Std(), Result: l.result(), Err: l.err}
+			Key: t.Key().String(), At: l.at.Std(), Result: slices.Clone(l.out), Err: l.err}
 		for _, arg := range t.Input.Args {
 			c.Args = append(c.Args, slices.Clone(arg))
 		}
@@ -83,8 +83,6 @@ type line struct {
 	found    bool
 	err      error
 }
-
-func (l line) result() json.RawMessage { return slices.Clone(l.out) }
 
 func (e *Env) add(l line) int {
 	e.mu.Lock()

@@ -63,3 +63,22 @@ func TestFakesOfTransactionalStepsNeedNoDatabase(t *testing.T) {
 	check(t, must(shop.StartMove(t.Context(), env, "move", "moves")).Result(t.Context()))
 	equal(t, called(env), "Debit credit-account")
 }
+
+func TestATransactionThatOutlastsItsTestIsRolledBack(t *testing.T) {
+	t.Parallel()
+	pool := pgtest.Pool(t)
+	var open pgx.Tx
+	t.Run("blocked", func(t *testing.T) {
+		env := sagatest.New(t, sagatest.Database(pool))
+		check(t, shop.RegisterSagas(env, shop.New("")))
+		sagatest.Fake(env, shop.Debit, func(ctx context.Context, tx pgx.Tx, _ string) error {
+			open = tx
+			<-ctx.Done()
+			return nil
+		})
+		must(shop.StartMove(t.Context(), env, "move", "moves"))
+	})
+	if _, err := open.Exec(t.Context(), "SELECT"); !errors.Is(err, pgx.ErrTxClosed) {
+		t.Errorf("a query in the step's transaction gave %v", err)
+	}
+}

@@ -20,6 +20,7 @@ import (
 	"github.com/sagagen/sagagen/runtime/internal/client"
 	"github.com/sagagen/sagagen/runtime/internal/exec"
 	"github.com/sagagen/sagagen/runtime/internal/history"
+	"github.com/sagagen/sagagen/runtime/internal/journal"
 	"github.com/sagagen/sagagen/runtime/internal/memory"
 )
 
@@ -112,6 +113,8 @@ func New(t testing.TB, opts ...Option) *Env {
 
 func newEnv(c *config, s script) *Env {
 	e := &Env{config: c, script: s, story: make([]line, 0, 12), journal: memory.New(history.TimeOf(c.start)), turn: make(chan struct{}, 1)}
+	e.lineages, e.seen, e.outages = map[journal.Key]lineage{}, map[history.UID]position{}, map[outage]bool{}
+	e.fakes, e.rejects = map[*exec.Func]caller{}, map[*exec.Func]error{}
 	e.client = client.New(exec.Env{Journal: driven{e.journal, e}, Logger: c.logger, Begin: c.begin})
 	e.Operator = engine.Operate(e.client.Handle())
 	return e
@@ -128,7 +131,9 @@ func (e *Env) close() error {
 	}
 	// A cancelled function must be done with the test's state before the test is.
 	for _, a := range e.waiting {
-		a.wait(e.patience)
+		if a.wait(e.patience) {
+			discard(a.outcome)
+		}
 	}
 	if failed != nil {
 		return failed

@@ -246,7 +246,7 @@ func TestATestCanActWhileAStepIsRunning(t *testing.T) {
 	check(t, run.Cancel(t.Context(), "no"))
 
 	env.Advance(2 * time.Minute) // It ignores its context, and its late success counts.
-	equal(t, must(run.Describe(t.Context())).Stops[0].Reason, "stuck_attempt")
+	equal(t, must(run.Describe(t.Context())).Stops[0].Reason, "hung_attempt")
 	close(release)
 	env.Advance(0)
 	check(t, env.Act(t.Context(), "Buy", "order", engine.Action{Kind: engine.Retry, Actor: "me", Reason: "it ended"}))

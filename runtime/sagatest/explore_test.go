@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/sagagen/sagagen/runtime/bind"
 	"github.com/sagagen/sagagen/runtime/engine"
@@ -156,8 +157,11 @@ func TestAViolationIsToldAsAStoryThatCanBeRunAlone(t *testing.T) {
 
 func TestWithoutLeavesAFaultOut(t *testing.T) {
 	t.Parallel()
-	if all, fewer := exploreBuy(t, ""), exploreBuy(t, shop.ForgetsKeys, sagatest.Without(sagatest.Late)); fewer.Schedules >= all.Schedules {
-		t.Errorf("%d schedules without late requests, and %d with them", fewer.Schedules, all.Schedules)
+	// Only a late request shows this bug.
+	for _, r := range exploreBuy(t, shop.ForgetsKeys, sagatest.Without(sagatest.Late, sagatest.CrashBefore, sagatest.CrashAfter)).Reviews {
+		if strings.Contains(r.Schedule, "crash") {
+			t.Errorf("%s was run", r.Schedule)
+		}
 	}
 }
 
@@ -231,6 +235,63 @@ func TestADuplicatedSignalIsHarmlessOnlyWithAKey(t *testing.T) {
 	}
 	explore(t, engine.SignalKey("first"))
 	mentions(t, failure(t, func(t testing.TB) { explore(t) }), "'duplicate-signal:TopUp#1'", "paid=18")
+}
+
+func TestExploreFailsAStepThatPanicsThoughItsDoubtIsSettled(t *testing.T) {
+	t.Parallel()
+	mentions(t, failure(t, func(t testing.TB) {
+		sagatest.Explore(t, func(env *sagatest.Env) (*shop.Shop, error) {
+			s := shop.New("")
+			if err := shop.RegisterSagas(env, s); err != nil {
+				return nil, err
+			}
+			sagatest.Fake(env, s.Hold, func(context.Context, shop.Order) error { panic("no stock room") })
+			_, err := shop.StartBuy(t.Context(), env, "order", shop.Order{Cents: 100})
+			return s, err
+		}, booksAre(oneSold))
+	}), "no fault", "But step Hold panicked", "no stock room", "explore_test.go")
+}
+
+func TestExploreInterruptsWaits(t *testing.T) {
+	t.Parallel()
+	p := &bind.Package{Path: "adhoc"}
+	for name, wait := range map[string]func(saga.Context) error{
+		"saga.Sleep": func(ctx saga.Context) error { return saga.Sleep(ctx, time.Minute) },
+		"AwaitTopUp": func(ctx saga.Context) error { return second(shop.AwaitTopUp(ctx, time.Minute)) },
+	} {
+		// With no attempt to meet, an interruption can only come at a wait.
+		workflow := bind.Workflow[bind.None, bind.None]{Name: "Waits", Deadline: time.Hour, Run: func(ctx saga.Context, _ bind.None) (bind.None, error) {
+			for i := range 2 {
+				if err := wait(ctx); err != nil && !errors.Is(err, saga.ErrTimeout) {
+					return bind.None{}, fmt.Errorf("wait %d: %w", i+1, err)
+				}
+			}
+			return bind.None{}, nil
+		}}
+		explore := func(t testing.TB, broken func(error) bool, opts ...sagatest.Option) {
+			sagatest.Explore(t, func(env *sagatest.Env) (*bind.Run, error) {
+				if err := bind.Register(env, p, workflow); err != nil {
+					return nil, err
+				}
+				return bind.Start(t.Context(), env, p, "Waits", "run", nil, nil)
+			}, func(_ *bind.Run, o sagatest.Outcome) error {
+				if o.Err != nil && broken(o.Err) {
+					return o.Err
+				}
+				return nil
+			}, opts...)
+		}
+		explore(t, func(error) bool { return false })
+		explore(t, func(error) bool { return true }, sagatest.Without(sagatest.Cancel, sagatest.Deadline))
+		mentions(t, failure(t, func(t testing.TB) {
+			explore(t, func(err error) bool {
+				return errors.Is(err, saga.ErrCanceled) && strings.HasPrefix(err.Error(), "wait 2")
+			})
+		}), "'cancel:"+name+"#2'", "a cancel is sent during "+name)
+		mentions(t, failure(t, func(t testing.TB) {
+			explore(t, func(err error) bool { return errors.Is(err, saga.ErrDeadline) })
+		}), "'deadline:"+name+"#1'")
+	}
 }
 
 // startAdHoc starts a workflow that the generator would refuse.

@@ -47,9 +47,6 @@ func (e *Env) fake(f function, fake any) {
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.fakes == nil {
-		e.fakes = map[*exec.Func]caller{}
-	}
 	e.fakes[f.Func] = func(ctx context.Context, in exec.Input) (any, bool, error) { return f.call(ctx, v, in) }
 }
 

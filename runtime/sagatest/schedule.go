@@ -73,7 +73,7 @@ func (f *follower) choose(p point) Fault {
 	if b.name != p.name || b.nth != nth || !slices.Contains(p.faults, b.fault) {
 		return None
 	}
-	if f.left, f.struck = f.left[1:], true; b.fault == Cancel || b.fault == Deadline {
+	if f.left, f.struck = f.left[1:], true; p.fn != nil && (b.fault == Cancel || b.fault == Deadline) {
 		f.counts[p.name]-- // The attempt itself is offered next, under the same number.
 	}
 	return b.fault

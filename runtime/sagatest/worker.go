@@ -32,10 +32,12 @@ type worker struct {
 	timers   []timer    // Earliest first.
 
 	lineages  map[journal.Key]lineage
+	seen      map[history.UID]position // Up to which the script has been asked about waits.
 	outages   map[outage]bool
 	downUntil history.Time // No run is claimed before this.
 	claims    int64
-	failed    error
+	failed    error // A fault of the executor, or of the test's use of it. No work is done after it.
+	panicked  error // The first panic of a step, probe or compensation.
 
 	registry  *exec.Registry
 	offers    []journal.Offer // Of that registry.
@@ -208,6 +210,7 @@ func (e *Env) advance(s *session) {
 	if s.Held() {
 		e.check(s, s.Turn(working))
 		e.trace(s)
+		e.interfereWithWaits(s)
 	}
 	for _, t := range s.Launch() {
 		e.queue = append(e.queue, &attempt{env: e, session: s, task: t})
@@ -227,9 +230,6 @@ func (w *worker) trace(s *session) {
 	}
 	if state.Deadline != 0 {
 		l.deadline = min(l.deadline, state.Deadline)
-	}
-	if w.lineages == nil {
-		w.lineages = map[journal.Key]lineage{}
 	}
 	w.lineages[s.Ref.Key] = l
 }
@@ -305,7 +305,14 @@ func (e *Env) finish(s *session, o exec.Outcome) {
 	if !s.dead {
 		e.check(s, s.Finish(working, o))
 		e.wake(s)
-	} else if o.Tx != nil {
+	} else {
+		discard(o)
+	}
+}
+
+// discard drops an outcome that no worker will record.
+func discard(o exec.Outcome) {
+	if o.Tx != nil {
 		o.Tx.Rollback()
 	}
 }

@@ -13,6 +13,10 @@ CREATE TABLE sagagen_schema.meta (
 -- a lock on it, and fail if their process places runs by another number.
 CREATE VIEW sagagen_schema.of_n_shards AS SELECT true AS fence;
 
+-- One row, which costs nothing to join. On Citus the view reads meta, so an insert that joins
+-- it runs on this shard's node. Otherwise Citus would copy the insert's rows to every node.
+CREATE VIEW sagagen_schema.here AS SELECT true AS one;
+
 -- Every run. The key makes ids unique. A run also has a row in
 -- either live or ended. A uid begins with the time of its making.
 CREATE TABLE sagagen_schema.runs (
@@ -122,11 +126,12 @@ CREATE TABLE sagagen_schema.tickets (
     uid      uuid PRIMARY KEY,
     due      timestamptz NOT NULL,
     priority integer NOT NULL,
-    state    text COLLATE "C" NOT NULL, -- waiting, blocked (by its key), admitted or ended.
+    state    text COLLATE "C" NOT NULL, -- delayed, waiting, blocked (by its key), admitted or ended.
     queue    text COLLATE "C" NOT NULL,
     key      text COLLATE "C" NOT NULL
 ) WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_cost_delay = 0, vacuum_truncate = false);
 CREATE INDEX tickets_in_order ON sagagen_schema.tickets (state, queue, priority DESC, due, uid);
+CREATE INDEX tickets_delayed ON sagagen_schema.tickets (due, priority DESC) WHERE state = 'delayed';
 CREATE INDEX tickets_by_key ON sagagen_schema.tickets (key, state, priority DESC, due, uid) WHERE key <> '';
 
 -- Disagreements between a history and the outside world. A closed one keeps its

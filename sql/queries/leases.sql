@@ -1,11 +1,13 @@
 -- name: ClaimRuns :many
 -- ClaimRuns leases the runs that have been due longest. The scan starts at since, to pass over dead rows.
+-- A history of one row comes with its claim. Going by ctid passes over a run that changed
+-- after this statement's snapshot, so the snapshot has the whole history of the others.
 WITH offers AS (
     SELECT unnest((SELECT @workflow::text[])) AS workflow, unnest((SELECT @oldest::integer[])) AS oldest,
         unnest((SELECT @version::integer[])) AS version
 ), picked AS (
-    SELECT c.uid FROM offers o, LATERAL (
-        SELECT v.uid, v.due FROM sagagen_schema.live v
+    SELECT c.place FROM offers o, LATERAL (
+        SELECT v.ctid::tid AS place, v.due FROM sagagen_schema.live v
         WHERE v.workflow = o.workflow AND v.worker IS NULL
             AND v.due BETWEEN (SELECT @since::timestamptz) AND (SELECT @now::timestamptz)
             AND v.needs <= o.version AND (v.replays = 0 OR v.replays >= o.oldest)
@@ -14,8 +16,9 @@ WITH offers AS (
     ORDER BY c.due LIMIT (SELECT @most::integer)
 )
 UPDATE sagagen_schema.live l SET worker = @worker::bigint, token = @token::bigint
-WHERE l.uid = ANY (ARRAY(SELECT p.uid FROM picked p))
-RETURNING l.uid, l.workflow, l.id, l.mail, l.seen, l.base, l.version, l.replays, l.needs, l.flags, l.status;
+WHERE l.ctid = ANY (ARRAY(SELECT p.place FROM picked p))
+RETURNING l.uid, l.workflow, l.id, l.mail, l.seen, l.base, l.version, l.replays, l.needs, l.flags, l.status,
+    (SELECT CASE WHEN y.pos = l.base THEN y.data END FROM sagagen_schema.history y WHERE y.uid = l.uid ORDER BY y.pos DESC LIMIT 1)::bytea AS data;
 
 -- name: SkipSync :many
 -- SkipSync commits a claim without waiting for the disk. Nothing is done under
@@ -29,6 +32,7 @@ WITH offers AS (
 )
 SELECT min(c.due)::timestamptz AS due,
     (EXISTS (SELECT 1 FROM sagagen_schema.tickets t WHERE t.state = 'waiting')
+        OR (SELECT min(t.due) FROM sagagen_schema.tickets t WHERE t.state = 'delayed') <= (SELECT @until::timestamptz) IS TRUE
         OR EXISTS (SELECT 1 FROM sagagen_schema.tickets t WHERE t.state = 'ended'))::boolean AS tickets
 FROM offers o, LATERAL (
     SELECT v.due FROM sagagen_schema.live v

@@ -5,7 +5,7 @@ WITH input AS (
         unnest(@queue::text[]) AS queue, unnest(@key::text[]) AS key
 )
 INSERT INTO sagagen_schema.tickets (uid, due, priority, state, queue, key)
-SELECT i.uid, i.due, i.priority, 'waiting', i.queue, i.key
+SELECT i.uid, i.due, i.priority, CASE WHEN i.due > @now::timestamptz THEN 'delayed' ELSE 'waiting' END, i.queue, i.key
 FROM input i, LATERAL (SELECT 1 FROM sagagen_schema.live v WHERE v.uid = i.uid LIMIT 1) l
 ON CONFLICT (uid) DO NOTHING
 RETURNING uid;
@@ -37,6 +37,15 @@ UPDATE sagagen_schema.queues SET running = @running WHERE name = @name RETURNING
 
 -- name: DeleteEndedTickets :many
 DELETE FROM sagagen_schema.tickets t WHERE t.state = 'ended' AND (@keyed::boolean OR t.key = '') RETURNING t.key;
+
+-- name: RipenTickets :many
+-- Delayed tickets are kept out of the line, where every round would pass over them.
+UPDATE sagagen_schema.tickets u SET state = 'waiting'
+WHERE u.uid = ANY (ARRAY(
+    SELECT t.uid FROM sagagen_schema.tickets t WHERE t.state = 'delayed' AND t.due <= @now::timestamptz
+    ORDER BY t.due, t.priority DESC LIMIT @most::integer
+)) AND u.state || '' = 'delayed'
+RETURNING u.uid;
 
 -- name: UnblockTickets :many
 -- UnblockTickets puts the first ticket of each key back in line.

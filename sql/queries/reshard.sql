@@ -10,7 +10,7 @@ WITH workers AS (DELETE FROM sagagen_schema.workers), passes AS (DELETE FROM sag
 UPDATE sagagen_schema.queues SET running = '{}';
 
 -- name: UnblockAllTickets :exec
--- The ticket that was to free a key may have outlived its run, and is then not moved. The next pass blocks them again.
+-- The ticket that was to free a key may have outlived its run, and is then not moved. The next round blocks them again.
 UPDATE sagagen_schema.tickets SET state = 'waiting' WHERE state = 'blocked';
 
 -- name: CountRuns :one

@@ -34,3 +34,17 @@ WITH gone AS (
     DELETE FROM sagagen_schema.alerts a WHERE a.uid = ANY (ARRAY(SELECT g.uid FROM gone g))
 )
 SELECT g.uid FROM gone g;
+
+-- name: TrimRun :many
+-- TrimRun deletes some of the rows before a live run's current history, except the first, and old mail that it has taken.
+WITH run AS (
+    SELECT v.uid, v.base, v.seen FROM sagagen_schema.live v
+    WHERE v.uid = (SELECT r.uid FROM sagagen_schema.runs r WHERE r.id = @id::text AND r.workflow || '' = @workflow::text)
+), history AS (
+    DELETE FROM sagagen_schema.history y WHERE y.uid = (SELECT r.uid FROM run r) AND y.pos > 0 AND y.pos < (
+        SELECT least(r.base, (SELECT min(z.pos) FROM sagagen_schema.history z WHERE z.uid = r.uid AND z.pos > 0) + 100000) FROM run r)
+), inbox AS (
+    DELETE FROM sagagen_schema.inbox b
+    WHERE b.uid = (SELECT r.uid FROM run r) AND b.seq <= (SELECT r.seen FROM run r) AND b.sent_at < @before::timestamptz
+)
+SELECT r.uid FROM run r;

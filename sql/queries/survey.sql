@@ -9,6 +9,7 @@ WITH offers AS (
 SELECT 'sagagen_shard'::integer AS shard
 WHERE 'sagagen_shard'::integer <> ALL (@skip::integer[]) AND (
     EXISTS (SELECT 1 FROM sagagen_schema.tickets t WHERE t.state = 'waiting')
+    OR (SELECT min(t.due) FROM sagagen_schema.tickets t WHERE t.state = 'delayed') <= (SELECT @until::timestamptz)
     OR EXISTS (SELECT 1 FROM sagagen_schema.tickets t WHERE t.state = 'ended')
     OR EXISTS (SELECT 1 FROM offers o, LATERAL (
         SELECT 1 FROM sagagen_schema.live v

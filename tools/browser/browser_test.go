@@ -66,6 +66,7 @@ func newVisit(t *testing.T) *visit {
 	t.Cleanup(cancel)
 	v.ctx, cancel = chromedp.NewContext(ctx)
 	t.Cleanup(cancel)
+	t.Cleanup(func() { v.must(chromedp.Cancel(v.ctx)) }) // A browser that is killed leaves its temporary files.
 
 	v.do(chromedp.EmulateViewport(1320, 900))
 	_, err := chromedp.Call(v.ctx, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: `

@@ -9,8 +9,8 @@ import (
 	"github.com/sagagen/sagagen/runtime/engine"
 )
 
-// Schema is the service's own table. It is in the engine's database, so one transaction can write to both.
-const Schema = `CREATE TABLE accounts (
+// Table is the service's own. It is in the engine's database, so one transaction can write to both.
+const Table = `CREATE TABLE accounts (
 	name      text PRIMARY KEY,
 	owner     text NOT NULL UNIQUE,
 	status    text NOT NULL DEFAULT 'new', -- then provisioning, and active or failed

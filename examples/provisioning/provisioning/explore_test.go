@@ -14,7 +14,7 @@ var acme = provisioning.Account{Name: "acme", Owner: "ada@acme.example"}
 
 func TestAnAccountGetsOneWorkspaceOrNoneUnderEveryFault(t *testing.T) {
 	ctx, pool := t.Context(), sagatest.New(t).Pool()
-	if _, err := pool.Exec(ctx, provisioning.Schema); err != nil {
+	if _, err := pool.Exec(ctx, provisioning.Table); err != nil {
 		t.Fatal(err)
 	}
 	sagatest.Explore(t, func(env *sagatest.Env) (*fake.Provider, error) {

@@ -122,7 +122,7 @@ func confirmedResult(step *exec.Step, stop history.Stop, result []byte) (stored 
 		err = value.Check(step.Out, result) // The type's own unmarshalers may refuse more.
 	}
 	if err != nil {
-		return nil, fmt.Errorf("confirming step %s takes its result, as JSON of the shape %s: %w", stop.Op.Name, shape, err)
+		return nil, fmt.Errorf("confirming step %s takes its result, as JSON of the shape %s: %w", stop.Op.Label(), shape, err)
 	}
 	return stored, nil
 }

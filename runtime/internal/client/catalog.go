@@ -23,7 +23,7 @@ func (c *Client) Declare(ctx context.Context) error {
 		}
 		entries = append(entries, e)
 	}
-	if err := c.Directory.Declare(ctx, entries, slices.Collect(maps.Values(registry.Queues))); err != nil {
+	if err := c.Env().Journal.Declare(ctx, entries, slices.Collect(maps.Values(registry.Queues))); err != nil {
 		return err
 	}
 	for _, w := range registry.Workflows {
@@ -44,18 +44,22 @@ func (c *Client) Entry(ctx context.Context, workflow string) (journal.Entry, err
 	if err := journal.CheckText("the workflow's name", workflow); err != nil {
 		return journal.Entry{}, fmt.Errorf("%w: %w", value.ErrNotFound, err)
 	}
-	entries, err := c.Directory.Entries(ctx, workflow, "", nil)
+	entries, err := c.Env().Journal.Entries(ctx, workflow, "", nil)
 	if err != nil || len(entries) == 0 {
 		return journal.Entry{}, cmp.Or(err, fmt.Errorf("%w: no worker has ever registered a workflow %q", value.ErrNotFound, workflow))
 	}
 	return entries[0], c.CheckCodec(entries[0])
 }
 
-// CheckCodec refuses a process that would store in clear what the workers of these workflows encode.
+// CheckCodec refuses a process that would not encode what it stores as the workers of these workflows do.
 func (c *Client) CheckCodec(entries ...journal.Entry) error {
 	for _, e := range entries {
-		if e.Codec != "" && c.Env().Format.Codec == nil {
+		switch own := c.Env().Format.Codec; {
+		case e.Codec == "":
+		case own == nil:
 			return fmt.Errorf("the workers of %s use codec %q, and this process has none: set Config.Codec, or SAGAGEN_KEYS for the command", e.Workflow, e.Codec)
+		case own.Name() != e.Codec:
+			return fmt.Errorf("the workers of %s use codec %q, and could not read what this process writes with %q", e.Workflow, e.Codec, own.Name())
 		}
 	}
 	return nil
@@ -70,7 +74,7 @@ func (c *Client) Publish(ctx context.Context, event, id string, v any, o Options
 	if err := errors.Join(err, o.Err, journal.CheckText("the event's id", id)); err != nil {
 		return err
 	}
-	entries, err := c.Directory.Entries(ctx, "", event, o.Tx)
+	entries, err := c.Env().Journal.Entries(ctx, "", event, o.Tx)
 	if err != nil {
 		return err
 	}
@@ -93,7 +97,7 @@ func (c *Client) Publish(ctx context.Context, event, id string, v any, o Options
 		return nil
 	}
 	if o.Tx == nil && len(queues) > 1 && !o.repeated {
-		return c.Directory.Atomically(ctx, start)
+		return c.Env().Journal.Atomically(ctx, start)
 	}
 	return start(o.Tx)
 }
@@ -106,8 +110,9 @@ func (c *Client) CheckQueue(ctx context.Context, name string) error {
 	if _, ok := c.queues.Load(name); ok {
 		return nil
 	}
-	if ok, err := c.Directory.HasQueue(ctx, name); !ok {
-		return cmp.Or(err, fmt.Errorf("no queue %q is declared: put //saga:queue on its constant, and start a worker that registers its package", name))
+	if ok, err := c.Env().Journal.HasQueue(ctx, name); !ok {
+		return cmp.Or(err, fmt.Errorf(
+			"%w: no queue %q is declared: put //saga:queue on its constant, and start a worker that registers its package", ErrInvalid, name))
 	}
 	c.queues.Store(name, true)
 	return nil

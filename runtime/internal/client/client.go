@@ -18,8 +18,6 @@ import (
 
 // Client is the runtime behind an engine.Client.
 type Client struct {
-	Directory journal.Directory
-
 	// Offers, if set, returns what the live workers serve.
 	Offers func(context.Context) ([]journal.Offer, error)
 
@@ -52,7 +50,6 @@ func Of(h Holder) *Client { return h.client() }
 // New returns a client on env's journal. It fills in env's Registry, Start and Publish.
 func New(env exec.Env) *Client {
 	c := &Client{}
-	c.Directory, _ = env.Journal.(journal.Directory)
 	env.Registry = exec.NewRegistry()
 	env.Start = func(ctx context.Context, run journal.Ref, started history.Event) (history.UID, error) {
 		var o Options
@@ -98,10 +95,16 @@ func (c *Client) Freeze() (thaw func(), ok bool) {
 	return func() { set(false) }, set(true)
 }
 
+// ErrInvalid says that a caller's input cannot be used.
+var ErrInvalid = errors.New("invalid")
+
 // Cancel asks a run to give up.
 func (c *Client) Cancel(ctx context.Context, key journal.Key, reason string) error {
-	if err := errors.Join(known(key), checkNote("the reason", reason)); err != nil {
+	if err := known(key); err != nil {
 		return err
+	}
+	if err := checkNote("the reason", reason); err != nil {
+		return fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
 	return c.Env().Send(ctx, &journal.Mail{Ref: journal.Ref{Key: key}, Veto: journal.NoCancel},
 		history.Event{Kind: history.Canceled, Content: history.Content{Text: reason}})

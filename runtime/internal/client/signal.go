@@ -69,7 +69,7 @@ func (c *Client) Ask(ctx context.Context, key journal.Key, name string, v any, o
 	}
 	for ; err == nil; repeat = false {
 		if !repeat { // A repeat's reply may be there already.
-			if row, err = c.Directory.AwaitReply(ctx, key, next); err != nil {
+			if row, err = c.Env().Journal.AwaitReply(ctx, key, next); err != nil {
 				break
 			}
 		}
@@ -100,11 +100,11 @@ func (c *Client) Ask(ctx context.Context, key journal.Key, name string, v any, o
 func (c *Client) wasSent(ctx context.Context, before journal.Row, key string) (bool, error) {
 	env := c.Env()
 	has := func(e history.Event) bool { return e.Kind == history.Signaled && e.Text == key }
-	letters, err := env.Journal.Inbox(ctx, before.Ref, before.Mail)
+	inbox, err := env.Journal.Inbox(ctx, before.Ref, before.Mail)
 	if err != nil {
 		return false, err
 	}
-	if mail, err := env.Open(letters); err != nil || before.Status.Finished() || !slices.ContainsFunc(mail, has) {
+	if mail, err := env.Open(inbox); err != nil || before.Status.Finished() || !slices.ContainsFunc(mail, has) {
 		return true, err
 	}
 	rows, err := env.Journal.History(ctx, before.Ref, 0, 0, nil) // It may have come with the start.

@@ -137,7 +137,7 @@ func (c *Client) join(ctx context.Context, run journal.Ref, in any, o Options, e
 		return false, nil // This very call started it.
 	}
 	if o.Restart {
-		if freed, err := c.Directory.Retire(ctx, run, o.Tx); freed || err != nil {
+		if freed, err := c.Env().Journal.Retire(ctx, run, o.Tx); freed || err != nil {
 			return freed, err
 		}
 	}
@@ -185,6 +185,9 @@ func (c *Client) create(ctx context.Context, run journal.Ref, o Options, events 
 	if o.Queue != "" || o.Exclusive != nil {
 		start.Ticket = &queue.Ticket{UID: run.UID, Queue: o.Queue, Key: *cmp.Or(o.Exclusive, new("")), Priority: o.Priority, Due: started.At}
 		start.Due, start.Flags, started.Flags = history.Never, journal.Queued, started.Flags|history.Queued
+	}
+	if started.Flags.Has(history.Undoes) {
+		start.Flags |= journal.NoCancel
 	}
 	if worker := c.local.Load(); worker != nil && start.Tx == nil && start.Due == 0 {
 		if s := (*worker).Start(start, events); s != nil {

@@ -210,7 +210,7 @@ func (r *run) stop() {
 
 // busy reports whether an attempt is running that can be expected to end.
 func (r *run) busy() bool {
-	return slices.ContainsFunc(r.slots, func(s *slot) bool { return s.task != nil && s.task.attempt() && !r.stuck(s.task) })
+	return slices.ContainsFunc(r.slots, func(s *slot) bool { return s.task != nil && s.task.attempt() && !r.hung(s.task) })
 }
 
 // finish tells the parent what it must know, and ends a history that is done.
@@ -254,6 +254,12 @@ func (r *run) continueAsNew() {
 		Content: history.Content{Value: old.Root().Value, Values: old.Values, Owed: old.Debts(), Text: old.FirstKey}}
 	if old.PivotedAt > 0 {
 		e.Flags |= history.PivotDone
+	}
+	if old.Undoes {
+		e.Flags |= history.Undoes
+	}
+	if r.hasParent() && old.Lasting() {
+		e.Flags |= history.Lasting
 	}
 	r.append(e)
 	r.previous = &old

@@ -20,13 +20,18 @@ type Context struct {
 	retry  *Retry
 }
 
-// call records an operation, or replays it. Only a live call runs fill, which
-// adds the event's values. If that fails, the operation settles with its error.
-func (c Context) call(e history.Event, fill func(*history.Event) error) *history.Op {
+// call records an operation, or replays it. fill adds the event's values, and if it
+// fails the operation settles with its error. Replay runs it only to compare
+// the arguments that it stores, which args point to.
+func (c Context) call(e history.Event, fill func(*history.Event) error, args ...any) *history.Op {
 	e.Kind, e.Flags = history.Called, e.Flags|c.flags
 	r := c.check()
 	if c.replayed(&e) {
-		return r.Ops[len(r.Ops)-1]
+		op := r.Ops[len(r.Ops)-1]
+		if len(op.Args) > 0 && fill(&e) == nil {
+			c.compareArgs(&e, op, args)
+		}
+		return op
 	}
 	if panicking() {
 		c.branch.halt(history.Panicked, "workflow code panicked, and a deferred function then called %s\n%s", describe(&e), debug.Stack())
@@ -39,6 +44,7 @@ func (c Context) call(e history.Event, fill func(*history.Event) error) *history
 		e.Args, e.Text = nil, err.Error()
 		e.Flags |= history.Refused
 	}
+	c.refuseMoved(&e)
 	r.append(e)
 	return r.Ops[len(r.Ops)-1]
 }
@@ -83,7 +89,7 @@ func (c Context) Step(step Name, out any, args []any) error {
 			}
 		}
 		return nil
-	})
+	}, args...)
 	if r := c.branch.run; c.retry != nil && r.step(op) != nil {
 		do := *r.step(op).Funcs[history.Do]
 		do.Retry = c.retry.Over(do.Retry)
@@ -303,7 +309,7 @@ func (c Context) Child(workflow Name, in, out any, o ChildOptions) error {
 		}
 		e.Text = workflow.Package
 		return setArg(e, "the input of child "+workflow.Name, in)
-	})
+	}, in)
 	return c.result(op, workflow.Package, out)
 }
 

@@ -92,8 +92,8 @@ func cutOff(err error) bool {
 	if t, ok := err.(interface{ Timeout() bool }); ok && t.Timeout() {
 		return true
 	}
-	return slices.ContainsFunc(broken, func(b error) bool { return errors.Is(err, b) })
+	return slices.ContainsFunc(cutOffErrors, func(b error) bool { return errors.Is(err, b) })
 }
 
-var broken = []error{context.Canceled, context.DeadlineExceeded, io.EOF, io.ErrUnexpectedEOF, io.ErrClosedPipe,
+var cutOffErrors = []error{context.Canceled, context.DeadlineExceeded, io.EOF, io.ErrUnexpectedEOF, io.ErrClosedPipe,
 	net.ErrClosed, syscall.ECONNRESET, syscall.ECONNABORTED, syscall.EPIPE}

@@ -41,6 +41,7 @@ type code struct {
 	states    map[string][]byte // Set, and perhaps not yet published.
 	replies   []history.Event   // Given, and perhaps not yet recorded.
 	patches   map[int]bool
+	displaced map[request]int // Recorded calls that the code now makes with other arguments, and their operations.
 	logs      []func()
 }
 
@@ -56,6 +57,9 @@ type branch struct {
 
 // load rebuilds a run from its history, and replays its code if going on needs that.
 func (r *run) load(events []history.Event, replay bool) error {
+	if len(events) == 0 {
+		return errors.New("the history is empty")
+	}
 	r.past = events
 	for len(r.past) > 0 {
 		e := &r.past[0]
@@ -255,7 +259,7 @@ func (c Context) replayed(e *history.Event) bool {
 	e.Op = c.scope.N
 	if recorded == nil {
 		r.quiet = false
-		if r.Events-r.Beats >= r.env.maxEvents() || r.Bytes >= maxBytes {
+		if r.Events-r.Progresses >= r.env.maxEvents() || r.Bytes >= maxBytes {
 			c.branch.halt(history.TooLong, "the history has reached its limit of %d events or %d MiB: "+
 				"have the workflow continue as new with Continue%s before it grows this long", r.env.maxEvents(), maxBytes>>20, r.Workflow)
 		}

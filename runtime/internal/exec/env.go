@@ -50,9 +50,9 @@ func (e *Env) Send(ctx context.Context, m *journal.Mail, event history.Event) (e
 	return e.Journal.Send(ctx, m)
 }
 
-// Open decodes letters into events.
-func (e *Env) Open(letters []journal.Letter) (events []history.Event, err error) {
-	for _, l := range letters {
+// Open decodes stored mail into events.
+func (e *Env) Open(inbox []journal.InboxRow) (events []history.Event, err error) {
+	for _, l := range inbox {
 		if events, err = e.Format.Decode(events, l.Data); err != nil {
 			return nil, err
 		}
@@ -71,7 +71,7 @@ func Summarize(s *history.State, base int) journal.Summary {
 	if s.Unwinding() && (s.PivotedAt == 0 || s.Abandoned) || s.Outcome != "" {
 		sum.Flags |= journal.NoSignals
 	}
-	if s.PivotedAt > 0 || s.Outcome != "" {
+	if s.PivotedAt > 0 || s.Undoes || s.Outcome != "" {
 		sum.Flags |= journal.NoCancel
 	}
 	if s.Gate.Has(history.Queued) {

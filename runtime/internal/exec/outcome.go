@@ -15,14 +15,14 @@ import (
 // of its lease when it calls Launch, and must do every task.
 func (s *Session) Launch() []*Task {
 	r := s.run
-	if !s.held || len(r.queued) == 0 {
+	if !s.held || len(r.unlaunched) == 0 {
 		return nil
 	}
 	r.now = max(r.now, s.env.Journal.Now())
-	queued := r.queued
-	tasks := queued[:0]
-	r.queued = nil
-	for _, t := range queued {
+	recorded := r.unlaunched
+	tasks := recorded[:0]
+	r.unlaunched = nil
+	for _, t := range recorded {
 		op := r.Ops[t.Op]
 		if t.attempt() {
 			if !r.mayLaunch(t) {
@@ -106,8 +106,8 @@ func (s *Session) commit(ctx context.Context, o *Outcome) (bool, error) {
 	return true, err
 }
 
-// Beat takes the progress of a running attempt. The next Turn commits it and checks the inbox.
-func (s *Session) Beat(t *Task, progress []byte) (err error) {
+// SaveProgress takes the progress of a running attempt. The next Turn commits it and checks the inbox.
+func (s *Session) SaveProgress(t *Task, progress []byte) (err error) {
 	defer s.guard(&err)
 	if op := s.attemptOf(t); op != nil && t.Role == history.Do && !bytes.Equal(progress, op.Step.Progress) {
 		s.run.now = max(s.run.now, s.env.Journal.Now())

@@ -14,7 +14,7 @@ const shortWait = 50 * time.Millisecond
 func (s *Session) parking() (due history.Time, park bool) {
 	r := s.run
 	s.parkAt = history.Never
-	if r.Ended || len(r.queued) > 0 || len(s.running) > 0 && (!s.draining || !s.onlyStuck()) {
+	if r.Ended || len(r.unlaunched) > 0 || len(s.running) > 0 && (!s.draining || !s.onlyHung()) {
 		return 0, false
 	}
 	due = r.nextTimer()
@@ -45,9 +45,9 @@ func (s *Session) parking() (due history.Time, park bool) {
 	return due, true
 }
 
-func (s *Session) onlyStuck() bool {
+func (s *Session) onlyHung() bool {
 	for t := range s.running {
-		if !t.attempt() || !s.run.stuck(t) {
+		if !t.attempt() || !s.run.hung(t) {
 			return false
 		}
 	}

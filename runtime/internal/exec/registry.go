@@ -1,10 +1,3 @@
-// Package exec executes runs: it replays workflow code against a history,
-// decides what happens next, and hands out the attempts to make. It starts no
-// attempt itself and decides by its journal's clock alone, so that a worker and the
-// test kit drive the same executor. It holds no SQL.
-//
-// To follow a step: calls.go records the call, steps.go decides on attempts,
-// session.go commits them, task.go makes them, and code.go replays the result.
 package exec
 
 import (

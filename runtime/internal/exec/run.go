@@ -25,13 +25,13 @@ type run struct {
 	pending []history.Event // Applied, and not yet written.
 	slots   []*slot         // By operation.
 
-	dirty     []*history.Op            // To be decided.
-	ready     []*history.Op            // To be decided again when tasks may start.
-	troubled  []*history.Op            // May hold a problem.
-	awaiting  map[string][]*history.Op // Waits by their signal, oldest first. Some are settled.
-	unchecked []*history.Op            // Waits that have run out, if there is no mail.
-	timers    timers
-	queued    []*Task // Recorded, and to be launched after the next write.
+	dirty      []*history.Op            // To be decided.
+	ready      []*history.Op            // To be decided again when tasks may start.
+	troubled   []*history.Op            // May hold a problem.
+	awaiting   map[string][]*history.Op // Waits by their signal, oldest first. Some are settled.
+	unchecked  []*history.Op            // Waits that have run out, if there is no mail.
+	timers     timers
+	unlaunched []*Task // Recorded, and to be launched after the next write.
 
 	awaits     int            // That are not settled.
 	children   int            // That are not settled.
@@ -39,7 +39,7 @@ type run struct {
 	newlyReady bool           // Something has become ready since they last could.
 	draining   bool           // No attempt may start any more.
 	mustCheck  bool           // A wait cannot time out before the inbox is checked.
-	wantsPivot bool           // A pivot is held until the parent knows of it.
+	wantsPivot bool           // A pivot is held until the runs above know of it.
 	unserved   string         // What this build lacks.
 	answers    bool           // A reply is pending.
 	previous   *history.State // The history before a continue-as-new, until that is written.

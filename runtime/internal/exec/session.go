@@ -40,7 +40,7 @@ type Session struct {
 	draining  bool
 	idleAt    history.Time // When the run was last written.
 	parkAt    history.Time
-	overdueAt history.Time // No running attempt is stuck before this. Until then they need no timers.
+	overdueAt history.Time // No running attempt is hung before this. Until then they need no timers.
 
 	// Created is the UID of the run that has the key, once a new run's first write is done.
 	Created history.UID
@@ -61,7 +61,7 @@ func (s *Session) Create(start *journal.Start, events ...history.Event) {
 }
 
 func (s *Session) reset(lease journal.Lease) {
-	s.release()
+	s.Close()
 	s.run = &run{State: &history.State{Workflow: s.Ref.Workflow, UID: s.Ref.UID}, env: s.env, id: s.Ref.ID,
 		workflow: s.env.Registry.Workflows[s.Ref.Workflow], now: s.env.Journal.Now(), draining: s.draining}
 	s.run.pending = make([]history.Event, 0, 4)
@@ -77,12 +77,13 @@ func (s *Session) Load(c journal.Claim) (err error) {
 	if err != nil {
 		return err
 	}
-	mail, err := s.env.Open(c.Letters)
+	mail, err := s.env.Open(c.Inbox)
 	if err != nil {
 		return err
 	}
 	r := s.run
-	if err := r.restore(history.Current(events)); err != nil {
+	events = history.Current(events)
+	if err := r.load(events, c.Replays != 0 && !standsStill(events)); err != nil {
 		return err
 	}
 	for t := range s.running {
@@ -95,12 +96,14 @@ func (s *Session) Load(c journal.Claim) (err error) {
 	return nil
 }
 
-func (r *run) restore(events []history.Event) error {
-	state, err := history.Fold(r.Workflow, r.UID, events)
-	if err != nil {
-		return err
+// standsStill reports whether a history waits for an operator, so that its code need not be replayed.
+func standsStill(events []history.Event) bool {
+	for i := len(events) - 1; i >= 0 && events[i].Kind != history.Acted; i-- {
+		if k := events[i].Kind; k == history.Stopped || k == history.Halted {
+			return true
+		}
 	}
-	return r.load(events, state.NeedsCode() && len(state.Stops) == 0 && state.Halt == nil)
+	return false
 }
 
 // buryAttempts records the end of each attempt that another worker left open.
@@ -128,19 +131,17 @@ func (s *Session) guard(err *error) {
 		*err = bad.error
 	}
 	if *err != nil {
-		s.release()
+		s.Close()
 	}
 }
 
-func (s *Session) release() {
+// Close lets the run go, and frees its workflow code. It writes nothing.
+func (s *Session) Close() {
 	if s.held {
 		s.held = false
 		s.run.unload()
 	}
 }
-
-// Close frees the run's workflow code. It writes nothing.
-func (s *Session) Close() { s.release() }
 
 // Held reports whether the session has the run: it is not parked, ended or lost.
 func (s *Session) Held() bool { return s.held }
@@ -227,7 +228,7 @@ func (s *Session) Turn(ctx context.Context) (err error) {
 	}
 	s.summary = *sum
 	if w.Park || r.Ended || s.Created != (history.UID{}) && s.Created != s.Ref.UID {
-		s.release()
+		s.Close()
 		return nil
 	}
 	return s.takeMail(ctx, w.Seen)
@@ -277,13 +278,13 @@ func (s *Session) takeMail(ctx context.Context, latest int) error {
 	r := s.run
 	var mail []history.Event
 	if latest > s.seen {
-		letters, err := s.env.Journal.Inbox(ctx, s.Ref, s.seen)
+		inbox, err := s.env.Journal.Inbox(ctx, s.Ref, s.seen)
 		if err != nil {
 			return err
 		}
 		// Later mail may answer what another worker has done since, if this one has lost the run.
-		letters = slices.DeleteFunc(slices.Clone(letters), func(l journal.Letter) bool { return l.Seq > latest })
-		if mail, err = s.env.Open(letters); err != nil {
+		inbox = slices.DeleteFunc(slices.Clone(inbox), func(l journal.InboxRow) bool { return l.Seq > latest })
+		if mail, err = s.env.Open(inbox); err != nil {
 			return err
 		}
 		s.seen = latest

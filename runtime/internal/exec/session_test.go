@@ -19,7 +19,7 @@ type slowInbox struct {
 	meanwhile func()
 }
 
-func (j *slowInbox) Inbox(ctx context.Context, run journal.Ref, after int) ([]journal.Letter, error) {
+func (j *slowInbox) Inbox(ctx context.Context, run journal.Ref, after int) ([]journal.InboxRow, error) {
 	j.meanwhile()
 	return j.Journal.Inbox(ctx, run, after)
 }

@@ -52,14 +52,14 @@ func (c Context) Signal(to journal.Key, signal string, v any) error {
 		}
 		e.Text = signal
 		return setArg(e, "the signal", v)
-	}), "", nil)
+	}, v), "", nil)
 }
 
 // Emit publishes the event that v points to.
 func (c Context) Emit(event string, v any) error {
 	return c.result(c.call(history.Event{Call: history.CallEmit, Name: event}, func(e *history.Event) error {
 		return setArg(e, "the event", v)
-	}), "", nil)
+	}, v), "", nil)
 }
 
 func setArg(e *history.Event, what string, v any) error {

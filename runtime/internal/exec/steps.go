@@ -65,7 +65,7 @@ func (r *run) decideStep(op *history.Op) {
 	case !spent(do, f):
 		r.attempt(op, history.Do, do.RetryAt)
 	case do.Panicked:
-		r.problem(op, op, history.StepPanicked, history.Do, "step "+op.Name+" panics: mend it, then retry", do.Err)
+		r.problem(op, op, history.StepPanicked, history.Do, "step "+op.Label()+" panics: mend it, then retry", do.Err)
 	default:
 		r.settle(op, do.Err)
 	}
@@ -112,10 +112,10 @@ func (r *run) decideDoubt(op *history.Op) {
 			r.decideUndo(op)
 		}
 	case st.Safety.Has(history.NoUndo):
-		r.settle(op, value.Wrap(value.ErrUnknownOutcome, "step "+op.Name, st.DoubtErr))
+		r.settle(op, value.Wrap(value.ErrUnknownOutcome, "step "+op.Label(), st.DoubtErr))
 	default:
 		text := fmt.Sprintf("step %s may or may not have happened: look for key %s at the provider, then confirm it with its result, or deny it",
-			op.Name, r.Key(op))
+			op.Label(), r.Key(op))
 		causes := []*history.Error{st.DoubtErr}
 		if do.Err != nil && do.Err.Text != st.DoubtErr.Text {
 			causes = append(causes, do.Err)
@@ -129,13 +129,13 @@ func (r *run) decideDoubt(op *history.Op) {
 func (r *run) running(op *history.Op) bool {
 	t := r.slot(op).task
 	if t != nil && t.launched && r.due(op, t.Deadline.Add(r.env.patience())) {
-		r.problem(op, op, history.Stuck, t.Role, fmt.Sprintf("%s %s is still running %v after its context ended",
+		r.problem(op, op, history.Hung, t.Role, fmt.Sprintf("%s %s is still running %v after its context ended",
 			t.Role, t.Func.Name, r.env.patience()), nil)
 	}
 	return t != nil
 }
 
-func (r *run) stuck(t *Task) bool { return t.launched && t.Deadline.Add(r.env.patience()) <= r.horizon }
+func (r *run) hung(t *Task) bool { return t.launched && t.Deadline.Add(r.env.patience()) <= r.horizon }
 
 // broken reports, as a problem, an ending that no further attempt can mend.
 func (r *run) broken(op *history.Op, role history.Role) bool {
@@ -143,7 +143,7 @@ func (r *run) broken(op *history.Op, role history.Role) bool {
 	if t.Deaths < maxDeaths && t.Last != history.Unstorable && t.Last != history.Unreadable {
 		return false
 	}
-	what := "step " + op.Name
+	what := "step " + op.Label()
 	if role == history.Probe {
 		what = "the probe of " + what
 	}
@@ -170,12 +170,12 @@ func (r *run) attempt(op *history.Op, role history.Role, at history.Time) {
 			e.Safety = op.Step.Safety
 		}
 	}
-	if !r.starting || r.draining || role == history.Undo && r.OpenPivots > 0 || e.Safety.Has(history.Pivot) && !r.parentExpectsPivot() {
+	if !r.starting || r.draining || role == history.Undo && r.OpenPivots > 0 || e.Safety.Has(history.Pivot) && !r.pivotAnnounced() {
 		r.later(op)
 		return
 	}
 	r.record(e)
-	r.queue(r.newAttempt(op, role, f))
+	r.launchLater(r.newAttempt(op, role, f))
 }
 
 // mayLaunch reports whether a recorded attempt is still right, given the mail that came with its commit.

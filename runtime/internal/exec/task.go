@@ -29,11 +29,11 @@ type Task struct {
 	Input    Input
 	At       history.Time
 	Deadline history.Time
-	Progress []byte // From an earlier attempt's last heartbeat.
+	Progress []byte // The last that an earlier attempt saved.
 
-	// Beat is set by the driver. It passes a heartbeat to Session.Beat, and returns
+	// SaveProgress is set by the driver. It calls Session.SaveProgress, and returns
 	// Session.Interruption after the next Turn.
-	Beat func(ctx context.Context, t *Task, progress []byte) error
+	SaveProgress func(ctx context.Context, t *Task, progress []byte) error
 
 	env      *Env
 	home     string
@@ -43,6 +43,7 @@ type Task struct {
 	ends     time.Time // By this process's clock.
 	launched bool
 	send     func(context.Context, *Env) error
+	learned  []byte // What send found out, to be recorded with its arrival.
 }
 
 // Outcome is how a task ended.
@@ -82,9 +83,12 @@ func (Input) decode(data []byte, v any) {
 	}
 }
 
+func (r *run) ref() journal.Ref {
+	return journal.Ref{Key: journal.Key{Workflow: r.Workflow, ID: r.id}, UID: r.UID}
+}
+
 func (r *run) newTask(op *history.Op, role history.Role) *Task {
-	return &Task{Run: journal.Ref{Key: journal.Key{Workflow: r.Workflow, ID: r.id}, UID: r.UID},
-		Generation: r.Generation, Op: op.N, Role: role, Values: r.Values, env: r.env}
+	return &Task{Run: r.ref(), Generation: r.Generation, Op: op.N, Role: role, Values: r.Values, env: r.env}
 }
 
 func (r *run) newAttempt(op *history.Op, role history.Role, f *Func) *Task {
@@ -99,9 +103,10 @@ func (r *run) newAttempt(op *history.Op, role history.Role, f *Func) *Task {
 	return t
 }
 
-func (r *run) queue(t *Task) {
+// launchLater has the driver do a task after the next write.
+func (r *run) launchLater(t *Task) {
 	r.slot(r.Ops[t.Op]).task = t
-	r.queued = append(r.queued, t)
+	r.unlaunched = append(r.unlaunched, t)
 }
 
 func (t *Task) attempt() bool { return t.send == nil }

@@ -49,6 +49,7 @@ func (r *run) decideCancel(op *history.Op) {
 // unwinding is the progress of undoing one scope.
 type unwinding struct {
 	steps     []*history.Op // Left to undo, in order.
+	begun     int           // How many of the first of those are being undone.
 	failed    []*history.Op
 	pivotedAt int // The scope was not protected when this was the run's PivotedAt.
 	done      bool
@@ -72,37 +73,38 @@ func (r *run) unwind(owner, scope *history.Op) bool {
 		return false
 	}
 	u.pivotedAt = r.PivotedAt
-	for len(u.steps) > 0 && (len(u.failed) == 0 || r.Options.Has(history.ContinueUndo)) {
-		n := 1
-		for r.Options.Has(history.ParallelUndo) && n < len(u.steps) && u.steps[n].Step.Safety.Order == u.steps[0].Step.Safety.Order {
-			n++
+	for len(u.steps) > 0 && (u.begun > 0 || len(u.failed) == 0 || r.Options.Has(history.ContinueUndo)) {
+		if u.begun == 0 {
+			r.beginUndos(u, cause)
 		}
-		busy := false
-		for _, op := range u.steps[:n] {
-			if op.Step.Owed && !r.undoFailed(op) {
-				busy = true
+		if op := u.steps[0]; op.Step.Owed {
+			if !r.undoFailed(op) {
 				r.watch(owner, op)
-				if s := r.slot(op); s.undoFor == nil {
-					s.undoFor = cause
-					r.touch(op)
-				}
+				return false
 			}
+			u.failed = append(u.failed, op)
 		}
-		if busy {
-			return false
-		}
-		for _, op := range u.steps[:n] {
-			if op.Step.Owed {
-				u.failed = append(u.failed, op)
-			}
-		}
-		u.steps = u.steps[n:]
+		u.steps, u.begun = u.steps[1:], u.begun-1
 	}
 	for _, op := range u.failed {
 		r.undoProblem(owner, op)
 	}
 	u.done = len(u.failed) == 0
 	return u.done
+}
+
+// beginUndos has the next step undone, and with compensation=parallel the rest of its group.
+func (r *run) beginUndos(u *unwinding, cause *history.Error) {
+	for _, op := range u.steps {
+		if u.begun > 0 && (!r.Options.Has(history.ParallelUndo) || op.Step.Safety.Order != u.steps[0].Step.Safety.Order) {
+			return
+		}
+		u.begun++
+		if s := r.slot(op); op.Step.Owed && s.undoFor == nil {
+			s.undoFor = cause
+			r.touch(op)
+		}
+	}
 }
 
 func (r *run) pivotProblem(owner, scope *history.Op, cause *history.Error) {
@@ -140,17 +142,20 @@ func (r *run) delegate(op *history.Op, f *Func) {
 func (r *run) undoFailed(op *history.Op) bool {
 	t := &op.Step.Tries[history.Undo]
 	f := r.function(op, history.Undo)
-	return f != nil && !t.Open && op.Step.Delegate == nil && (spent(t, f) || t.Deaths >= maxDeaths || t.Last == history.Unreadable)
+	return f != nil && !t.Open && op.Step.Delegate == nil && (spent(t, f) || op.Step.HalfDone != nil || t.Deaths >= maxDeaths || t.Last == history.Unreadable)
 }
 
 func (r *run) undoProblem(owner, op *history.Op) {
 	t := &op.Step.Tries[history.Undo]
 	text := fmt.Sprintf("compensation %s of step %s failed at attempt %d: retry it, confirm that it happened, or skip it",
-		r.function(op, history.Undo).Name, op.Name, t.Count)
+		r.function(op, history.Undo).Name, op.Label(), t.Count)
 	err := t.Err
 	if r.function(op, history.Undo).Workflow != 0 {
-		text += ". A retry starts that workflow anew, and repeats any of its steps that still stand"
 		err = value.Absolute(r.step(op).Package, err)
+	}
+	if child := op.Step.HalfDone; child != nil {
+		text = fmt.Sprintf("compensation %s of step %s failed, and has left effects: look at its run %s, "+
+			"then confirm that the step is undone, skip it, or deny it to start that workflow again and repeat them", child.Name, op.Label(), child.Child.Link.ID)
 	}
 	r.problem(owner, op, history.UndoFailed, history.Undo, text, err)
 }

@@ -43,8 +43,10 @@ func (s *State) Refusal(a Action, stop Stop, now Time) string {
 			return "the history is full"
 		case stop.Reason == Pivoted && s.Failed == nil:
 			return "other branches were cancelled before the pivot succeeded, so the run cannot go forward"
-		case question && stop.Reason != Stuck && !st.Safety.Has(HasProbe|UndoBefore|NoUndo) && !st.Repeatable(now):
-			return "step " + op.Name + " may have happened, and repeating it could double its effect: find out, then confirm or deny"
+		case undo && st.HalfDone != nil:
+			return "compensation " + st.HalfDone.Name + " has left effects, and starting it again could double them: find out, then confirm, deny or skip"
+		case question && stop.Reason != Hung && !st.Safety.Has(HasProbe|UndoBefore|NoUndo) && !st.Repeatable(now):
+			return "step " + op.Label() + " may have happened, and repeating it could double its effect: find out, then confirm or deny"
 		}
 	case Confirm, Deny:
 		if !undo && !question && stop.Reason != Escalated {
@@ -56,10 +58,10 @@ func (s *State) Refusal(a Action, stop Stop, now Time) string {
 		}
 	case Unwind:
 		if undo {
-			return "the compensation of " + op.Name + " has failed: retry, confirm or skip it"
+			return "the compensation of " + op.Label() + " has failed: retry, confirm or skip it"
 		}
 		if question && !st.Safety.Has(NoUndo|ReadOnly) {
-			return "step " + op.Name + " may have happened, so it is not known what to undo: confirm or deny it first"
+			return "step " + op.Label() + " may have happened, so it is not known what to undo: confirm or deny it first"
 		}
 	default:
 		return "there is no such action"
@@ -159,6 +161,7 @@ func (s *State) answer(a Action, op *Op, e *Event) bool {
 	}
 	switch {
 	case e.Role == Undo && a == Deny:
+		st.HalfDone = nil
 		st.refresh()
 	case e.Role == Undo:
 		st.Owed, st.Undone, st.Skipped = false, true, a == Skip

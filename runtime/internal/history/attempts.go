@@ -71,27 +71,6 @@ func (s *State) endAttempt(op *Op, e *Event) bool {
 	return true
 }
 
-// delegate begins an undo by a child. The child is in no scope, so that nothing interrupts it.
-func (s *State) delegate(op *Op, e *Event) bool {
-	st := op.Step
-	if st == nil || st.Delegate != nil || e.Link == nil {
-		return false
-	}
-	st.Tries[Undo].Count++
-	s.rewind = 0
-	st.Delegate = s.add(Op{Call: CallChild, Flags: Undoes, Name: e.Name, Text: e.Text, Scope: s.Root(), Target: op.N, At: e.At,
-		Args: e.Args, Child: &Child{Link: *e.Link}})
-	return true
-}
-
-func (st *Step) undoneBy(child *Op) {
-	if st.Delegate = nil; child.Err == nil {
-		st.Owed, st.Undone = false, true
-	} else {
-		st.Tries[Undo].Last, st.Tries[Undo].Err = Rejection, child.Err
-	}
-}
-
 func (s *State) closeAttempt(t *Tries) {
 	if t.Open {
 		t.Open = false
@@ -135,19 +114,6 @@ func (s *State) succeed(op *Op, value []byte) {
 	}
 	if op.Step.Safety.Has(Pivot) {
 		s.pivot(op.Scope, op.N+1)
-	}
-}
-
-func (s *State) trackPivot(op *Op) {
-	st := op.Step
-	open := st.Safety.Has(Pivot) && !op.Settled && (st.Doubt || st.Tries[Do].Open)
-	if open == st.pivoting {
-		return
-	}
-	if st.pivoting = open; open {
-		s.OpenPivots++
-	} else {
-		s.OpenPivots--
 	}
 }
 

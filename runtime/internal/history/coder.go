@@ -1,6 +1,7 @@
 package history
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 )
@@ -12,6 +13,7 @@ type coder struct {
 	buf     []byte
 	reading bool
 	err     error
+	recent  recent
 	record
 }
 
@@ -80,11 +82,46 @@ func (c *coder) varint(v int64) int64 {
 	return v
 }
 
+// A value is often in a row twice, as one step's result and the next one's argument. If it
+// is among the row's latest few of at least minShared bytes, its place is stored for it.
+const minShared = 32
+
+type recent [4][]byte
+
+// place returns where v is, from 1. If it is not there, it returns 0 and adds it.
+func (r *recent) place(v []byte) int {
+	if len(v) < minShared {
+		return 0
+	}
+	for i := range r {
+		if bytes.Equal(r[i], v) {
+			return i + 1
+		}
+	}
+	r.add(v)
+	return 0
+}
+
+func (r *recent) add(v []byte) {
+	if len(v) >= minShared {
+		copy(r[1:], r[:])
+		r[0] = v
+	}
+}
+
 func (c *coder) rawBytes(v *[]byte) {
-	if n := c.varint(int64(len(*v))); c.reading {
-		*v = c.take(n)
+	if !c.reading {
+		if place := c.recent.place(*v); place > 0 {
+			c.varint(int64(-place))
+		} else {
+			c.varint(int64(len(*v)))
+			c.buf = append(c.buf, *v...)
+		}
+	} else if n := c.varint(0); n < 0 && n >= -int64(len(c.recent)) && c.recent[-n-1] != nil {
+		*v = c.recent[-n-1]
 	} else {
-		c.buf = append(c.buf, *v...)
+		*v = c.take(n)
+		c.recent.add(*v)
 	}
 }
 

@@ -59,6 +59,7 @@ const (
 	Canceled Kind = 17
 	Reported Kind = 18 // The child of Op tells its Flags, and with Final its outcome.
 	Admitted Kind = 19 // The run's queue lets it begin.
+	Pivoting Kind = 24 // Run Name, somewhere under the child in Link, tells the Flags of its pivot.
 )
 
 // Event is one fact of a history. Which fields matter depends on Kind.
@@ -174,7 +175,7 @@ const (
 	Diverged     Reason = 6
 	TooLong      Reason = 7
 	Deaths       Reason = 8
-	Stuck        Reason = 9
+	Hung         Reason = 9
 	BadValue     Reason = 10
 	StepPanicked Reason = 11
 	ChildStopped Reason = 12 // Never stored: it lasts as long as the child's stop.
@@ -182,7 +183,7 @@ const (
 
 func (r Reason) String() string {
 	return name(r, "", "in_doubt", "undo_failed", "after_pivot", "escalated", "panic", "diverged", "history_limit",
-		"worker_deaths", "stuck_attempt", "bad_value", "step_panic", "child_stopped")
+		"worker_deaths", "hung_attempt", "bad_value", "step_panic", "child_stopped")
 }
 
 func name[T ~uint8](v T, names ...string) string {
@@ -203,14 +204,15 @@ const (
 	ParallelUndo Flags = 1 << 3  // Began
 	ContinueUndo Flags = 1 << 4  // Began
 	Panic        Flags = 1 << 5  // AttemptEnded
-	PivotOpen    Flags = 1 << 6  // Reporting, Reported
-	PivotDone    Flags = 1 << 7  // Reporting, Reported, Started
+	PivotOpen    Flags = 1 << 6  // Reporting, Reported, Pivoting
+	PivotDone    Flags = 1 << 7  // Reporting, Reported, Pivoting, Started
 	InReview     Flags = 1 << 8  // Reporting, Reported
 	Final        Flags = 1 << 9  // Reporting, Reported
 	Refused      Flags = 1 << 10 // Called: its values cannot be stored, and Text says why.
 	Delayed      Flags = 1 << 11 // Started: the run may not begin before the event's time.
 	Queued       Flags = 1 << 12 // Started: the run has a place in a queue.
-	Undoes       Flags = 1 << 13 // Of the operation that Delegated creates.
+	Undoes       Flags = 1 << 13 // The operation that Delegated creates, and each Started of its child.
+	Lasting      Flags = 1 << 14 // Reporting, Reported, Started: the run has had an effect that nothing will undo.
 )
 
 // Has reports whether any of the given flags is set.
@@ -266,7 +268,7 @@ type Debt struct {
 	Value    []byte
 }
 
-// Link names another run. Op is the parent's operation, in a link to a parent.
+// Link names another run. Op is the parent's operation, in a link between a parent and its child.
 type Link struct {
 	Workflow, ID string
 	UID          UID

@@ -50,7 +50,7 @@ func (s *State) Apply(e *Event) error {
 	}
 	s.Events++
 	if e.Kind == Progressed {
-		s.Beats++
+		s.Progresses++
 		return nil
 	}
 	s.Bytes += len(e.Value)
@@ -95,6 +95,7 @@ func (s *State) apply(e *Event) (legal bool) {
 	case Expired:
 		s.Expired = true
 	case Reporting:
+		s.PivotNews = (s.Report ^ e.Flags).Has(PivotOpen)
 		s.Report, s.ReportText, s.ReportSent = e.Flags, e.Text, false
 		s.Reports++
 	case Delivered:
@@ -131,6 +132,9 @@ func (s *State) apply(e *Event) (legal bool) {
 	case Reported:
 		s.Mail = max(s.Mail, e.Seq)
 		s.reported(op, e)
+	case Pivoting:
+		s.Mail = max(s.Mail, e.Seq)
+		return s.heardPivot(e)
 	default:
 		return false
 	}
@@ -141,7 +145,7 @@ func (s *State) signaled(e *Event) {
 	s.Mail = max(s.Mail, e.Seq)
 	if e.Seq == 0 {
 		s.FirstKey = e.Text
-	} else if e.Text != "" && e.Text == s.FirstKey {
+	} else if s.Repeats(e) {
 		return
 	}
 	if s.Signals == nil {
@@ -150,11 +154,15 @@ func (s *State) signaled(e *Event) {
 	s.Signals[e.Name] = append(s.Signals[e.Name], Signal{Seq: e.Seq, At: e.At, Key: e.Text, Value: e.Value})
 }
 
+// Repeats reports whether a signal from the inbox repeats the one that came with the start.
+func (s *State) Repeats(signal *Event) bool { return signal.Text != "" && signal.Text == s.FirstKey }
+
 func (s *State) start(e *Event) {
 	*s = State{
 		Workflow: s.Workflow, UID: s.UID, Generation: e.Target, StartedAt: e.At, Input: e.Value, Values: e.Values,
 		Parent: e.Link, Deadline: e.Due, Mail: e.Seq, ReportSent: true, Report: e.Flags & PivotDone,
-		Gate: e.Flags & (Delayed | Queued), Admitted: e.Target > 0, FirstKey: e.Text,
+		Gate: e.Flags & (Delayed | Queued), Undoes: e.Flags.Has(Undoes),
+		Admitted: e.Target > 0, FirstKey: e.Text, lasting: e.Flags.Has(Lasting),
 		Ops: make([]*Op, 0, 8),
 	}
 	root := s.add(Op{At: e.At, Body: &Body{}})
@@ -287,80 +295,8 @@ func (s *State) settle(op *Op, value []byte, err *Error) {
 	}
 }
 
-func (s *State) delivered(op *Op, e *Event) bool {
-	switch {
-	case e.Role == Report:
-		s.ReportSent = true
-	case op.Child == nil:
-		return false
-	case e.Role == Start:
-		op.Child.Started = true
-	case e.Role == Cancel:
-		op.Child.CancelSent = true
-	}
-	return true
-}
-
-// reported takes a child's report. The outcome and the debts are kept at once,
-// and workflow code learns of them when the operation settles.
-func (s *State) reported(op *Op, e *Event) {
-	c := op.Child
-	if c == nil || c.Report.Has(Final) {
-		return
-	}
-	before := c.Report
-	s.stoppedChildren += change(before, e.Flags, InReview)
-	c.Started, c.Report, c.ReportText = true, e.Flags, e.Text
-	op.Value, op.Err = e.Value, e.Err
-	if op.Flags.Has(Undoes) {
-		return // What a compensation did stands, and protects nothing.
-	}
-	s.OpenPivots += change(before, e.Flags, PivotOpen)
-	s.inherit(op.Scope, op, e)
-	if e.Flags.Has(PivotDone) {
-		s.pivot(op.Scope, op.N+1)
-	}
-}
-
-func change(before, after, flag Flags) int {
-	switch {
-	case after.Has(flag) && !before.Has(flag):
-		return 1
-	case before.Has(flag) && !after.Has(flag):
-		return -1
-	}
-	return 0
-}
-
-func (s *State) inherit(scope, via *Op, e *Event) {
-	for _, d := range e.Owed {
-		s.owe(s.add(Op{Call: CallStep, Settled: true, Name: d.Name, Scope: scope, At: e.At, Args: d.Args, Value: d.Value,
-			Step: &Step{Home: d.Workflow, key: d.Key, via: via, Safety: d.Safety}}))
-	}
-}
-
 func (s *State) owe(op *Op) {
 	s.completions++
 	op.Step.Owed, op.Step.Completed = true, s.completions
 	op.Scope.Body.Owed = append(op.Scope.Body.Owed, op)
-}
-
-func (s *State) pivot(scope *Op, protects int) {
-	s.PivotedAt = max(s.PivotedAt, protects)
-	for ; scope != nil; scope = scope.Scope {
-		scope.Body.Pivoted = true
-	}
-}
-
-// Protected reports whether undoing a scope would go back past a pivot.
-func (s *State) Protected(scope *Op) bool {
-	if s.PivotedAt == 0 || s.Abandoned {
-		return false
-	}
-	return scope.Body.Pivoted || slices.ContainsFunc(scope.Body.Owed, s.Protects)
-}
-
-// Protects reports whether a step was begun before a pivot that succeeded, and so may not be undone.
-func (s *State) Protects(op *Op) bool {
-	return op.Step.Owed && cmp.Or(op.Step.via, op).N < s.PivotedAt && !s.Abandoned
 }

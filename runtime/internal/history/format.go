@@ -21,8 +21,9 @@ type Codec interface {
 // A row is the version byte, the length and name of its codec if it has one, and
 // each event as a record. The records' values are encoding/json's. A record is a 3-byte
 // mask of the fields that are not zero, then those fields in order: integers as
-// varints, bytes and lists after their length. A release may add fields at the
-// end of a record; a reader refuses a record with a field that it does not know.
+// varints, bytes and lists after their length. A value of length -n repeats the
+// nth latest in its row. A release may add fields at the end of a record;
+// a reader refuses a record with a field that it does not know.
 type Format struct {
 	// Codec, if set, encodes the records of each row that is written.
 	Codec Codec
@@ -30,12 +31,18 @@ type Format struct {
 
 // Encode returns the row that holds events.
 func (f Format) Encode(events []Event) ([]byte, error) {
-	size := 16
+	size, values := 16, recent{}
+	count := func(v []byte) {
+		if size += 4; values.place(v) == 0 {
+			size += len(v)
+		}
+	}
 	for i := range events {
 		e := &events[i]
-		size += 32 + len(e.Name) + len(e.Value)
+		size += 28 + len(e.Name)
+		count(e.Value)
 		for _, a := range e.Args {
-			size += 4 + len(a)
+			count(a)
 		}
 	}
 	c := coder{buf: append(make([]byte, 0, size), formatVersion, 0)}
@@ -76,12 +83,13 @@ func (f Format) records(row []byte) ([]byte, error) {
 // Decode appends the events of rows to events. They share the rows' memory.
 func (f Format) Decode(events []Event, rows ...[]byte) ([]Event, error) {
 	events = slices.Grow(events, 3*len(rows))
+	c := new(coder)
 	for _, row := range rows {
 		records, err := f.records(row)
 		if err != nil {
 			return nil, err
 		}
-		c := coder{buf: records, reading: true}
+		*c = coder{buf: records, reading: true}
 		var last Time
 		for len(c.buf) > 0 && c.err == nil {
 			events = append(events, Event{})

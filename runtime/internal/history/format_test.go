@@ -1,6 +1,8 @@
 package history
 
 import (
+	"bytes"
+	"math/rand/v2"
 	"reflect"
 	"slices"
 	"strings"
@@ -120,4 +122,27 @@ func FuzzRow(f *testing.F) {
 		}
 		_, _ = Fold("w", UID{}, Current(events))
 	})
+}
+
+func TestAValueThatIsInARowTwiceIsStoredOnce(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	pick := func() []byte { return bytes.Repeat([]byte{'a' + byte(random.IntN(6))}, minShared-1+random.IntN(2)) }
+	for range 500 {
+		events := make([]Event, 1+random.IntN(8))
+		for i := range events {
+			events[i].Content = Content{Value: pick(), Args: [][]byte{pick(), pick()}, Owed: []Debt{{Value: pick()}}}
+		}
+		if got, err := (Format{}).Decode(nil, encode(t, events...), encode(t, events...)); err != nil || !reflect.DeepEqual(got, slices.Concat(events, events)) {
+			t.Fatalf("got %+v, %v, want twice %+v", got, err, events)
+		}
+	}
+	a, b := strings.Repeat("a", 32), strings.Repeat("b", 32)
+	row := encode(t, Event{Content: Content{Value: []byte(a), Args: [][]byte{[]byte(b), []byte(a), []byte(b)}}})
+	if want := "\x01\x00\x00\x00\x01\x03\x00\x00@" + a + "\x06@" + b + "\x03\x01"; string(row) != want {
+		t.Errorf("got %q, want %q", row, want)
+	}
+	row[len(row)-1] = 5 // The third latest of two.
+	if _, err := (Format{}).Decode(nil, row); err == nil {
+		t.Error("a repeat of nothing was read")
+	}
 }

@@ -2,6 +2,7 @@ package history
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 )
 
@@ -29,7 +30,7 @@ type State struct {
 	UID      UID
 
 	Events     int // How many have been applied.
-	Beats      int // How many of those are heartbeats, which no limit counts.
+	Progresses int // How many of those are Progressed, which no limit counts.
 	Bytes      int // The size of their values.
 	Generation int // How often the run has continued as new.
 	StartedAt  Time
@@ -37,6 +38,7 @@ type State struct {
 	Values     []Pair
 	Parent     *Link
 	Gate       Flags // Delayed and Queued.
+	Undoes     bool  // It is a compensation.
 	Admitted   bool
 	FirstKey   string // The key of a signal that came with the start, which the inbox has not seen.
 
@@ -55,7 +57,7 @@ type State struct {
 	CancelText string
 	Expired    bool
 	PivotedAt  int // A pivot that succeeded protects the operations below this number.
-	OpenPivots int // Pivots that are running or in doubt, here or in a child.
+	OpenPivots int // Pivots that are running or in doubt, here or in a run below.
 
 	Halt      *Stop         // Set while workflow code may not run.
 	Failed    *PivotFailure // So is this.
@@ -68,8 +70,12 @@ type State struct {
 	ReportText string
 	Reports    int
 	ReportSent bool
+	PivotNews  bool   // That report opens or closes a pivot, which the runs above the parent must hear too.
+	Lineage    []byte // A row with a Link to each of the runs above, once they have heard of a pivot.
 
-	attempting      int // Open attempts.
+	ownPivots       int  // Among the open ones.
+	lasting         bool // An earlier history left an effect.
+	attempting      int  // Open attempts.
 	stoppedChildren int
 	completions     int
 	rewind          int // The first of the latest events that could be taken back, or zero.
@@ -123,6 +129,18 @@ type Op struct {
 	Child *Child // For CallChild.
 }
 
+var qualified = regexp.MustCompile(`^[^/]+\.[^/]+/(?:[^/.]+/)*?([^/.]+(?:/v\d+)?\..+)$`)
+
+// Label returns the name for people: a step of another package has only the end of its import path.
+func (op *Op) Label() string {
+	if op.Step != nil {
+		if m := qualified.FindStringSubmatch(op.Name); m != nil {
+			return m[1]
+		}
+	}
+	return op.Name
+}
+
 // Body is the state of a scope.
 type Body struct {
 	Returned bool
@@ -140,6 +158,8 @@ type Child struct {
 	CancelSent bool
 	Report     Flags
 	ReportText string
+
+	pivoting map[string]bool // The runs under it that have an open pivot.
 }
 
 // Step is the state of a step call and of its compensation.
@@ -156,8 +176,9 @@ type Step struct {
 	QuietAt  Time // After this, no request in doubt can still land.
 	Probed   bool // The probe has said "not found" since the last attempt.
 
-	Progress []byte // From the latest heartbeat.
+	Progress []byte // The latest that an attempt saved.
 	Delegate *Op    // The child that is undoing it.
+	HalfDone *Op    // A child that failed to undo it and left effects, which another would repeat.
 
 	Owed      bool
 	Undone    bool

@@ -34,7 +34,7 @@ type Journal interface {
 	Send(ctx context.Context, m *Mail) error
 
 	// Inbox returns a run's mail after the given Seq, in order.
-	Inbox(ctx context.Context, run Ref, after int) ([]Letter, error)
+	Inbox(ctx context.Context, run Ref, after int) ([]InboxRow, error)
 
 	// Find returns a run's row, or value.ErrNotFound.
 	Find(ctx context.Context, key Key) (Row, error)
@@ -45,6 +45,17 @@ type Journal interface {
 
 	// Await returns a run's row once it is finished or needs review.
 	Await(ctx context.Context, key Key) (Row, error)
+
+	// AwaitReply is Await, and also returns once the run has a reply at or after a position.
+	AwaitReply(ctx context.Context, key Key, pos int) (Row, error)
+
+	// Retire frees the key of a finished run by giving the run another id. It reports false if the run is live.
+	Retire(ctx context.Context, run Ref, in Tx) (bool, error)
+
+	// Atomically runs f in a transaction.
+	Atomically(ctx context.Context, f func(Tx) error) error
+
+	Catalog
 }
 
 // ErrFenced says that a write did not land, because the run is someone else's now.
@@ -81,6 +92,11 @@ type Ref struct {
 	UID history.UID
 }
 
+// RetiredID returns the n-th id that a run may take when it gives up its own.
+func RetiredID(run Ref, n int) string {
+	return fmt.Sprintf("%s~%x.%d", strings.ToValidUTF8(run.ID[:min(len(run.ID), MaxText-64)], ""), run.UID[:], n)
+}
+
 // Lease is a worker's right to write one run. The token is random, and new for each claim.
 type Lease struct{ Worker, Token int64 }
 
@@ -90,7 +106,7 @@ type Flags int16
 // The flags of a live run.
 const (
 	NoSignals Flags = 1 << iota // It is undoing.
-	NoCancel                    // It is past a pivot.
+	NoCancel                    // It is past a pivot, or is a compensation.
 	Unserved                    // The last worker to load it lacked a function that it needs.
 	Queued                      // It has a ticket, which its end gives back.
 )
@@ -183,13 +199,13 @@ func (m *Mail) Vetoed(run Flags) error {
 	case run&m.Veto&NoSignals != 0:
 		return fmt.Errorf("%w: run %s %q is being undone", value.ErrTooLate, m.Workflow, m.ID)
 	case run&m.Veto != 0:
-		return fmt.Errorf("%w: run %s %q is past its pivot", value.ErrTooLate, m.Workflow, m.ID)
+		return fmt.Errorf("%w: run %s %q is past its pivot, or is a compensation", value.ErrTooLate, m.Workflow, m.ID)
 	}
 	return nil
 }
 
-// Letter is mail as stored.
-type Letter struct {
+// InboxRow is mail as stored.
+type InboxRow struct {
 	Seq  int
 	At   history.Time
 	Data []byte
@@ -226,9 +242,9 @@ func (o Offer) Takes(s Summary) bool {
 type Claim struct {
 	Ref
 	Summary
-	Lease   Lease
-	At      history.Time // Mail sent before this is counted.
-	Mail    int
-	Rows    [][]byte // From Base on.
-	Letters []Letter // At least those that the history lacks.
+	Lease Lease
+	At    history.Time // Mail sent before this is counted.
+	Mail  int
+	Rows  [][]byte   // From Base on.
+	Inbox []InboxRow // At least those that the history lacks.
 }

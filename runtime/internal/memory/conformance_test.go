@@ -24,7 +24,6 @@ func TestMain(m *testing.M) { pgtest.Main(m) }
 type subject struct {
 	*testing.T
 	journal.Journal
-	journal.Directory
 	ctx context.Context
 
 	lease   func(offers []journal.Offer, lease journal.Lease) []journal.Claim
@@ -34,7 +33,7 @@ type subject struct {
 
 func inMemory(t *testing.T) *subject {
 	j := memory.New(history.TimeOf(time.Now()))
-	return &subject{T: t, Journal: j, Directory: j, ctx: t.Context(), release: j.Release,
+	return &subject{T: t, Journal: j, ctx: t.Context(), release: j.Release,
 		admit: func(mail []byte) { j.Admit(mail) },
 		lease: func(offers []journal.Offer, lease journal.Lease) []journal.Claim {
 			claims, _ := j.Claim(offers, lease)
@@ -49,7 +48,7 @@ func onPostgres(t *testing.T) *subject {
 		t.Fatal(err)
 	}
 	t.Cleanup(st.Close)
-	s := &subject{T: t, Journal: st, Directory: st, ctx: t.Context()}
+	s := &subject{T: t, Journal: st, ctx: t.Context()}
 	s.lease = func(offers []journal.Offer, lease journal.Lease) []journal.Claim {
 		s.catchUp()
 		found, err := st.Claim(s.ctx, store.Scan{Offers: offers, Lease: lease, Most: 100})
@@ -166,14 +165,14 @@ func (s *subject) rows(run journal.Ref, from, to int) string {
 
 func (s *subject) inbox(run journal.Ref, after int) string {
 	s.Helper()
-	letters, err := s.Inbox(s.ctx, run, after)
+	inbox, err := s.Inbox(s.ctx, run, after)
 	s.is(err, nil)
-	return texts(letters)
+	return texts(inbox)
 }
 
-func texts(letters []journal.Letter) string {
+func texts(inbox []journal.InboxRow) string {
 	var data []string
-	for _, l := range letters {
+	for _, l := range inbox {
 		data = append(data, string(l.Data))
 	}
 	return strings.Join(data, " ")

@@ -82,7 +82,7 @@ func TestAClaimBringsTheCurrentHistoryAndUnseenMail(t *testing.T) {
 
 		s.is(s.send(run, "", "new"), nil)
 		c := s.lease(offers, theirs)[0]
-		s.equal([]any{c.Ref, c.Summary, c.Lease, c.Mail, fmt.Sprintf("%s", c.Rows), texts(c.Letters), c.Letters[0].Seq},
+		s.equal([]any{c.Ref, c.Summary, c.Lease, c.Mail, fmt.Sprintf("%s", c.Rows), texts(c.Inbox), c.Inbox[0].Seq},
 			[]any{run, continued, theirs, 2, "[1 2]", "new", 2})
 	})
 }

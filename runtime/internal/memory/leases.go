@@ -29,7 +29,7 @@ func (j *Journal) Claim(offers []journal.Offer, lease journal.Lease) (claims []j
 	for _, r := range due {
 		r.Worker, r.token = lease.Worker, lease.Token
 		claims = append(claims, journal.Claim{Ref: r.Ref, Summary: r.Summary, Lease: lease, At: j.Now(), Mail: r.Mail,
-			Rows: tail(r.rows, r.Base), Letters: tail(r.inbox, r.seen)})
+			Rows: tail(r.rows, r.Base), Inbox: tail(r.inbox, r.seen)})
 	}
 	return claims, next
 }

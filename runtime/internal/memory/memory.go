@@ -40,7 +40,7 @@ type run struct {
 	token    int64
 	seen     int
 	rows     [][]byte
-	inbox    []journal.Letter
+	inbox    []journal.InboxRow
 	mailKeys map[string]bool
 	ticket   *queue.Ticket
 	admitted bool
@@ -206,13 +206,13 @@ func (r *run) refusal(m *journal.Mail) error {
 
 func (j *Journal) deliver(r *run, data []byte) {
 	r.Mail++
-	r.inbox = append(r.inbox, journal.Letter{Seq: r.Mail, At: j.Now(), Data: bytes.Clone(data)})
+	r.inbox = append(r.inbox, journal.InboxRow{Seq: r.Mail, At: j.Now(), Data: bytes.Clone(data)})
 	r.Due = min(r.Due, j.Now())
 	j.announce()
 }
 
 // Inbox implements [journal.Journal].
-func (j *Journal) Inbox(_ context.Context, ref journal.Ref, after int) ([]journal.Letter, error) {
+func (j *Journal) Inbox(_ context.Context, ref journal.Ref, after int) ([]journal.InboxRow, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if r := j.get(ref); r != nil {
@@ -252,7 +252,7 @@ func (j *Journal) Await(ctx context.Context, key journal.Key) (journal.Row, erro
 	return j.AwaitReply(ctx, key, journal.End)
 }
 
-// AwaitReply implements [journal.Directory].
+// AwaitReply implements [journal.Journal].
 func (j *Journal) AwaitReply(ctx context.Context, key journal.Key, pos int) (journal.Row, error) {
 	for {
 		changed := j.Changed()

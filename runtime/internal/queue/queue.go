@@ -1,5 +1,5 @@
 // Package queue decides which waiting runs may begin. Storage keeps the tickets
-// and lets one pass run at a time; the rules are here. It imports only history.
+// and lets one round of admissions run at a time; the rules are here. It imports only history.
 package queue
 
 import (
@@ -36,7 +36,7 @@ type Ticket struct {
 	Due      history.Time
 }
 
-// Batch is the most runs that one pass admits from a queue.
+// Batch is the most runs that one round admits from a queue.
 const Batch = 512
 
 // Room returns how many runs may be admitted now, and when the rate next allows more.

@@ -59,11 +59,11 @@ func Read(ctx context.Context, c *client.Client, workflow string) (s State, stat
 	if err != nil {
 		return s, "", err
 	}
-	letters, err := c.Env().Journal.Inbox(ctx, run.Ref, run.State.Mail)
+	inbox, err := c.Env().Journal.Inbox(ctx, run.Ref, run.State.Mail)
 	if err != nil {
 		return s, "", err
 	}
-	mail, err := c.Env().Open(letters)
+	mail, err := c.Env().Open(inbox)
 	err = errors.Join(err, value.Decode(run.State.Input, &s))
 	for _, e := range append(run.Events, mail...) {
 		var cmd Command

@@ -32,7 +32,7 @@ func (s *Store) UnalertedStops(ctx context.Context, found func(journal.Ref) erro
 	for _, i := range s.survey(ctx, (*db.Queries).ShardsWithStops) {
 		p := db.UnalertedStopsParams{After: uuidBound(history.UID{}), Most: alertPage}
 		for more := true; more; {
-			rows, err := gather(ctx, s, s.shards[i:i+1], (*db.Queries).UnalertedStops, p)
+			rows, err := fetch(ctx, s, s.shards[i], (*db.Queries).UnalertedStops, p)
 			if err != nil {
 				return err
 			}
@@ -60,11 +60,8 @@ func (s *Store) RaiseAlerts(ctx context.Context, alerts ...Alert) error {
 		return nil
 	}
 	return s.read(ctx, s.shard(alerts[0].Run.Key), column(alerts, func(a Alert) call {
-		return func(ctx context.Context, q *db.Queries) error {
-			_, err := q.RaiseAlert(ctx, db.RaiseAlertParams{Alert: uuid(a.ID), At: stamp(a.At), Seen: int32(a.Seen),
-				Kind: a.Kind, Reason: a.Reason, Step: a.Step, Workflow: a.Run.Workflow, ID: a.Run.ID, Uid: uuid(a.Run.UID)})
-			return err
-		}
+		return query(nil, (*db.Queries).RaiseAlert, db.RaiseAlertParams{Alert: uuid(a.ID), At: stamp(a.At), Seen: int32(a.Seen),
+			Kind: a.Kind, Reason: a.Reason, Step: a.Step, Workflow: a.Run.Workflow, ID: a.Run.ID, Uid: uuid(a.Run.UID)})
 	})...)
 }
 
@@ -74,7 +71,7 @@ func (s *Store) ClaimAlert(ctx context.Context, lease time.Duration) (*Alert, er
 	// A random order keeps a busy shard from starving the others.
 	rand.Shuffle(len(shards), func(i, j int) { shards[i], shards[j] = shards[j], shards[i] })
 	for _, i := range shards {
-		rows, err := gather(ctx, s, s.shards[i:i+1], (*db.Queries).ClaimAlert, db.ClaimAlertParams{Lease: interval(lease), Token: rand.Int64()})
+		rows, err := fetch(ctx, s, s.shards[i], (*db.Queries).ClaimAlert, db.ClaimAlertParams{Lease: interval(lease), Token: rand.Int64()})
 		if err != nil {
 			return nil, err
 		}
@@ -99,7 +96,7 @@ func (s *Store) FinishAlert(ctx context.Context, a *Alert) error {
 }
 
 func (s *Store) deferAlert(ctx context.Context, a *Alert, pause pgtype.Interval) (bool, error) {
-	rows, err := gather(ctx, s, s.only(a.Run.Key), (*db.Queries).DeferAlert,
+	rows, err := fetch(ctx, s, s.shard(a.Run.Key), (*db.Queries).DeferAlert,
 		db.DeferAlertParams{Pause: pause, Uid: uuid(a.Run.UID), Alert: uuid(a.ID), Token: a.token})
 	return len(rows) > 0, err
 }

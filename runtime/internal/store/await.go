@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sagagen/sagagen/runtime/internal/bell"
 	"github.com/sagagen/sagagen/runtime/internal/history"
 	"github.com/sagagen/sagagen/runtime/internal/journal"
 )
@@ -17,7 +18,7 @@ type waiters struct {
 	mu    sync.Mutex
 	byKey map[uint64][]*waiter
 	stale []map[*waiter]struct{} // By shard, as is wake.
-	wake  []chan struct{}
+	wake  []bell.Bell
 }
 
 type waiter struct {
@@ -33,14 +34,7 @@ type waiter struct {
 func (ws *waiters) init(shards int) {
 	ws.byKey = map[uint64][]*waiter{}
 	for range shards {
-		ws.stale, ws.wake = append(ws.stale, map[*waiter]struct{}{}), append(ws.wake, make(chan struct{}, 1))
-	}
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
+		ws.stale, ws.wake = append(ws.stale, map[*waiter]struct{}{}), append(ws.wake, bell.New())
 	}
 }
 
@@ -49,7 +43,7 @@ func (s *Store) Await(ctx context.Context, key journal.Key) (journal.Row, error)
 	return s.AwaitReply(ctx, key, journal.End)
 }
 
-// AwaitReply implements [journal.Directory].
+// AwaitReply implements [journal.Journal].
 func (s *Store) AwaitReply(ctx context.Context, key journal.Key, pos int) (journal.Row, error) {
 	s.listen()
 	ws, h, w := &s.waiters, hash(key), &waiter{key: key, shard: s.ShardOf(key), pos: pos, done: make(chan struct{})}
@@ -96,7 +90,7 @@ func (ws *waiters) refreshAll() {
 // mark has w's run looked up. The caller holds the lock.
 func (ws *waiters) mark(w *waiter) {
 	ws.stale[w.shard][w] = struct{}{}
-	signal(ws.wake[w.shard])
+	ws.wake[w.shard].Ring()
 }
 
 func (s *Store) pollWaiters() {

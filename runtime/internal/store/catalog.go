@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -15,22 +14,18 @@ import (
 	"github.com/sagagen/sagagen/runtime/internal/store/db"
 )
 
-// Declare implements [journal.Directory].
+// Declare implements [journal.Catalog].
 func (s *Store) Declare(ctx context.Context, entries []journal.Entry, queues []queue.Queue) error {
 	var calls []call
 	for _, e := range entries {
 		entry, _ := json.Marshal(e) // It holds only strings, numbers and JSON.
-		calls = append(calls, func(ctx context.Context, q *db.Queries) error {
-			_, err := q.DeclareWorkflow(ctx, db.DeclareWorkflowParams{Name: e.Workflow, Version: int32(e.Version), Event: e.Event, Entry: string(entry)})
-			return err
-		})
+		calls = append(calls, query(nil, (*db.Queries).DeclareWorkflow,
+			db.DeclareWorkflowParams{Name: e.Workflow, Version: int32(e.Version), Event: e.Event, Entry: string(entry)}))
 	}
 	slices.SortFunc(queues, func(a, b queue.Queue) int { return strings.Compare(a.Name, b.Name) }) // Starters lock in one order.
 	for _, l := range queues {
-		calls = append(calls, func(ctx context.Context, q *db.Queries) error {
-			_, err := q.DeclareQueue(ctx, db.DeclareQueueParams{Name: l.Name, Concurrency: int32(l.Concurrency), Rate: int32(l.Rate), PerMicros: l.Per.Microseconds()})
-			return err
-		})
+		calls = append(calls, query(nil, (*db.Queries).DeclareQueue,
+			db.DeclareQueueParams{Name: l.Name, Concurrency: int32(l.Concurrency), Rate: int32(l.Rate), PerMicros: l.Per.Microseconds()}))
 	}
 	return s.read(ctx, s.home, calls...)
 }
@@ -38,28 +33,14 @@ func (s *Store) Declare(ctx context.Context, entries []journal.Entry, queues []q
 // Forget removes what was declared of a workflow, and reports whether there was anything.
 func (s *Store) Forget(ctx context.Context, workflow string) (bool, error) {
 	var names []string
-	err := s.read(ctx, s.home, func(ctx context.Context, q *db.Queries) (err error) {
-		names, err = q.ForgetWorkflow(ctx, workflow)
-		return err
-	})
+	err := s.read(ctx, s.home, query(&names, (*db.Queries).ForgetWorkflow, workflow))
 	return len(names) > 0, err
 }
 
-// readIn is read, or with a user's transaction runs the call in that.
-func (s *Store) readIn(ctx context.Context, sh *shard, in journal.Tx, c call) error {
-	if in != nil {
-		return explain(c(ctx, sh.on(replanning(in))))
-	}
-	return s.read(ctx, sh, c)
-}
-
-// Entries implements [journal.Directory].
+// Entries implements [journal.Catalog].
 func (s *Store) Entries(ctx context.Context, workflow, event string, in journal.Tx) ([]journal.Entry, error) {
 	var rows []string
-	err := s.readIn(ctx, s.home, in, func(ctx context.Context, q *db.Queries) (err error) {
-		rows, err = q.Workflows(ctx, db.WorkflowsParams{Name: workflow, Event: event})
-		return err
-	})
+	err := s.readIn(ctx, s.home, in, query(&rows, (*db.Queries).Workflows, db.WorkflowsParams{Name: workflow, Event: event}))
 	entries := make([]journal.Entry, len(rows))
 	for i, row := range rows {
 		err = errors.Join(err, json.Unmarshal([]byte(row), &entries[i]))
@@ -67,14 +48,14 @@ func (s *Store) Entries(ctx context.Context, workflow, event string, in journal.
 	return entries, err
 }
 
-// HasQueue implements [journal.Directory].
+// HasQueue implements [journal.Catalog].
 func (s *Store) HasQueue(ctx context.Context, name string) (bool, error) {
 	var queues []queue.Queue
 	err := s.read(ctx, s.home, listQueues(&queues, nil))
 	return slices.ContainsFunc(queues, func(q queue.Queue) bool { return q.Name == name }), err
 }
 
-// Retire implements [journal.Directory].
+// Retire implements [journal.Journal].
 func (s *Store) Retire(ctx context.Context, run journal.Ref, in journal.Tx) (bool, error) {
 	sh, retired := s.shard(run.Key), run.Key
 	// The new id must choose the shard that the run is in.
@@ -82,22 +63,12 @@ func (s *Store) Retire(ctx context.Context, run journal.Ref, in journal.Tx) (boo
 		retired.ID = journal.RetiredID(run, n)
 	}
 	var live []bool
-	err := s.readIn(ctx, sh, in, func(ctx context.Context, q *db.Queries) (err error) {
-		live, err = q.RetireRun(ctx, db.RetireRunParams{NewID: retired.ID, ID: run.ID, Workflow: run.Workflow, Uid: uuid(run.UID)})
-		return err
-	})
+	err := s.readIn(ctx, sh, in, query(&live, (*db.Queries).RetireRun,
+		db.RetireRunParams{NewID: retired.ID, ID: run.ID, Workflow: run.Workflow, Uid: uuid(run.UID)}))
 	return err == nil && !live[0], err
 }
 
-// Atomically implements [journal.Directory].
+// Atomically implements [journal.Journal].
 func (s *Store) Atomically(ctx context.Context, f func(journal.Tx) error) error {
 	return s.transact(ctx, func(tx pgx.Tx) error { return f(tx) })
-}
-
-func (s *Store) transact(ctx context.Context, f func(pgx.Tx) error) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	// If this process freezes, Postgres frees the transaction's locks.
-	begin := fmt.Sprintf("BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = %s", millis(callTimeout/3))
-	return explain(pgx.BeginTxFunc(ctx, s.reads, pgx.TxOptions{BeginQuery: begin}, f))
 }

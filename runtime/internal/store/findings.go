@@ -29,35 +29,9 @@ func finding(r db.SagagenSchemaFinding) Finding {
 		Generation: int(r.Generation), Op: int(r.Op), Found: timeOf(r.FoundAt, 0), Closed: timeOf(r.ClosedAt, 0), Actor: r.Actor, Reason: r.Reason}
 }
 
-func runRef(workflow, id string, uid pgtype.UUID) journal.Ref {
-	return journal.Ref{Key: journal.Key{Workflow: workflow, ID: id}, UID: uid.Bytes}
-}
-
-// gather runs a query that is safe to repeat on each of some shards, and returns all the rows.
-func gather[P, R any](ctx context.Context, s *Store, shards []*shard, query func(*db.Queries, context.Context, P) ([]R, error), p P) ([]R, error) {
-	var all []R
-	for _, sh := range shards {
-		var rows []R
-		if err := s.read(ctx, sh, func(ctx context.Context, q *db.Queries) (err error) {
-			rows, err = query(q, ctx, p)
-			return err
-		}); err != nil {
-			return nil, err
-		}
-		all = append(all, rows...)
-	}
-	return all, nil
-}
-
-// only returns the shard of a run, as gather takes it.
-func (s *Store) only(key journal.Key) []*shard { return []*shard{s.shard(key)} }
-
-// uuidBound is an end of a range, for which zero is a value like any other.
-func uuidBound(u history.UID) pgtype.UUID { return pgtype.UUID{Bytes: u, Valid: true} }
-
 // AddFinding stores a finding, unless it has been found before or its run is gone.
 func (s *Store) AddFinding(ctx context.Context, f Finding) error {
-	_, err := gather(ctx, s, s.only(f.Run.Key), (*db.Queries).AddFinding, db.AddFindingParams{
+	_, err := fetch(ctx, s, s.shard(f.Run.Key), (*db.Queries).AddFinding, db.AddFindingParams{
 		Finding: uuid(f.ID), StepKey: uuid(f.StepKey), Generation: int32(f.Generation), Op: int32(f.Op), Kind: f.Kind, Step: f.Step,
 		Workflow: f.Run.Workflow, ID: f.Run.ID, Uid: uuid(f.Run.UID)})
 	return err
@@ -84,7 +58,7 @@ func (s *Store) Findings(ctx context.Context, of journal.Key, closed bool, after
 	var err error
 	switch {
 	case of.ID != "":
-		rows, err = gather(ctx, s, s.only(of), (*db.Queries).RunFindings,
+		rows, err = fetch(ctx, s, s.shard(of), (*db.Queries).RunFindings,
 			db.RunFindingsParams{Workflow: of.Workflow, ID: of.ID, Closed: closed, BeforeAt: p.BeforeAt, Before: p.Before, Most: p.Most})
 	case closed:
 		rows, err = gather(ctx, s, s.shards, (*db.Queries).AllFindings, db.AllFindingsParams(p))
@@ -110,7 +84,7 @@ func (s *Store) CountFindings(ctx context.Context) (map[string]int, error) {
 
 // CloseFinding stores f's Closed, Actor and Reason, unless it is closed already.
 func (s *Store) CloseFinding(ctx context.Context, f Finding) error {
-	_, err := gather(ctx, s, s.only(f.Run.Key), (*db.Queries).CloseFinding,
+	_, err := fetch(ctx, s, s.shard(f.Run.Key), (*db.Queries).CloseFinding,
 		db.CloseFindingParams{Finding: uuid(f.ID), At: stamp(f.Closed), Actor: f.Actor, Reason: f.Reason})
 	return err
 }
@@ -119,7 +93,7 @@ func (s *Store) CloseFinding(ctx context.Context, f Finding) error {
 // are live or have ended since the given time, and where the next page starts.
 func (s *Store) RunsToReconcile(ctx context.Context, workflow string, since history.Time, at Cursor) (runs []journal.Ref, next Cursor, err error) {
 	const page = 1000
-	rows, err := gather(ctx, s, s.shards[at.Shard:at.Shard+1], (*db.Queries).RunsToReconcile,
+	rows, err := fetch(ctx, s, s.shards[at.Shard], (*db.Queries).RunsToReconcile,
 		db.RunsToReconcileParams{Workflow: workflow, Since: stamp(since), After: uuidBound(at.After), Most: page})
 	for _, r := range rows {
 		if at.After = r.Uid.Bytes; r.Wanted {

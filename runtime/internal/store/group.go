@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/sagagen/sagagen/runtime/internal/bell"
 	"github.com/sagagen/sagagen/runtime/internal/history"
 	"github.com/sagagen/sagagen/runtime/internal/journal"
 	"github.com/sagagen/sagagen/runtime/internal/store/db"
@@ -39,6 +40,7 @@ type reply struct {
 	leased   bool
 	workflow string
 	checked  db.CheckWritesRow
+	hinted   string // The hint that other processes have been sent with the commit.
 }
 
 func (r *request) size() int {
@@ -56,7 +58,7 @@ type writer struct {
 	mu      sync.Mutex
 	waiting []*request
 	closed  bool
-	wake    chan struct{}
+	wake    bell.Bell
 }
 
 // submit waits for the commit of the group that r joins. A run always has the
@@ -80,7 +82,7 @@ func (s *Store) submit(ctx context.Context, key journal.Key, r *request) error {
 		return ErrClosed
 	}
 	if first {
-		signal(w.wake)
+		w.wake.Ring()
 	}
 	// A worker's request does not watch its context, which thousands would contend for. Its group ends in bounded time.
 	if r.write.Lease.Worker != 0 || r.start != nil && r.start.Lease.Worker != 0 {
@@ -105,7 +107,7 @@ func (w *writer) next(group []*request) []*request {
 	}
 	group = append(group[:0], w.waiting[:n]...)
 	if w.waiting = slices.Delete(w.waiting, 0, n); len(w.waiting) > 0 {
-		signal(w.wake)
+		w.wake.Ring()
 	}
 	return group
 }
@@ -155,8 +157,6 @@ func (w *writer) dropAbandoned() {
 		return err != nil
 	})
 }
-
-const lockNotAvailable = "55P03"
 
 func splittable(err error) bool {
 	c := code(err)
@@ -208,12 +208,15 @@ func (s *Store) commit(sh *shard, conn batcher, lockTimeout string, group []*req
 	}
 	// Starts go first, because only they can wait for a lock, and should hold none meanwhile.
 	add(starts, s.startRuns)
-	add(only(starts, hasTicket), addTickets)
+	add(filter(starts, hasTicket), s.addTickets)
 	add(mail, sendMail)
 	add(appends, appendRuns)
 	add(updates, s.updateRuns)
 	add(ends, endRuns)
-	add(only(ends, isQueued), endTickets)
+	add(filter(ends, isQueued), endTickets)
 	add(checks, checkWrites)
+	if hint := s.loneHint(sh, group); hint != "" {
+		conn, group[0].hinted = notifying{conn, s.hints.channel, s.hints.sender + " " + hint}, hint
+	}
 	return s.send(s.ctx, conn, sh.schema, lockTimeout, calls...)
 }

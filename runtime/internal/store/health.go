@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/sagagen/sagagen/runtime/internal/bell"
 )
 
 // Shards share the store's connections, so one that hangs must not keep them. A
@@ -23,7 +25,7 @@ const (
 )
 
 type health struct {
-	suspected chan struct{}
+	suspected bell.Bell
 	spell     atomic.Pointer[spell]
 }
 
@@ -34,7 +36,7 @@ type spell struct {
 }
 
 func (h *health) init() {
-	h.suspected = make(chan struct{}, 1)
+	h.suspected = bell.New()
 	h.recover()
 }
 
@@ -67,7 +69,7 @@ func (s *Store) watch(ctx context.Context, shards []*shard, call func(context.Co
 	}
 	suspect := func() {
 		for _, sh := range shards {
-			signal(sh.health.suspected)
+			sh.health.suspected.Ring()
 		}
 	}
 	defer time.AfterFunc(slowCall, suspect).Stop()
@@ -127,9 +129,6 @@ func (s *Store) check(sh *shard) error {
 			script += fmt.Sprintf(statement, sh.quoted(), table)
 		}
 	}
-	// This has the shape of a group commit, for which Citus needs every node.
-	script += fmt.Sprintf("WITH nothing_new AS MATERIALIZED (SELECT * FROM %[1]s.history LIMIT 0), "+
-		"added AS (INSERT INTO %[1]s.history SELECT * FROM nothing_new) SELECT FROM nothing_new", sh.quoted())
 	ctx, cancel := context.WithTimeout(s.ctx, callTimeout)
 	defer cancel()
 	err := s.checks.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
@@ -147,7 +146,7 @@ func (s *Store) check(sh *shard) error {
 	switch c := code(err); {
 	case err == nil:
 		return nil
-	case c == "42P01" || c == "3F000":
+	case c == undefinedTable || c == "3F000":
 		return fmt.Errorf("%w: %w", errShardDown, err)
 	case c == "" || c == lockNotAvailable || strings.Contains("08 57 58", c[:2]):
 		// Only the text is kept, so that callers take it for an outage and try again.

@@ -1,11 +1,9 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -13,8 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
+	"github.com/sagagen/sagagen/runtime/internal/bell"
 	"github.com/sagagen/sagagen/runtime/internal/history"
 	"github.com/sagagen/sagagen/runtime/internal/journal"
 	"github.com/sagagen/sagagen/runtime/internal/store/db"
@@ -52,14 +49,14 @@ type hints struct {
 	mu          sync.Mutex
 	outbox      map[string]struct{}
 	uncommitted map[string]time.Time // Hints about a user's open transaction, and when it was made.
-	urgent      chan struct{}
-	lazy        chan struct{}
+	urgent      bell.Bell
+	lazy        bell.Bell
 }
 
 func (h *hints) init(schema string) {
 	h.channel, h.sender = fmt.Sprintf("sagagen_%x", hash(journal.Key{ID: schema})), rand.Text()[:12]
 	h.outbox, h.uncommitted = map[string]struct{}{}, map[string]time.Time{}
-	h.urgent, h.lazy = make(chan struct{}, 1), make(chan struct{}, 1)
+	h.urgent, h.lazy = bell.New(), bell.New()
 }
 
 // Subscribe sends l the hints about the given workflows. Nil ends that.
@@ -79,6 +76,8 @@ func (s *Store) Subscribe(l Listener, offers []journal.Offer) {
 func dueHint(sh *shard, workflow string) string {
 	return "d" + strconv.Itoa(sh.index) + ":" + strconv.FormatUint(hash(journal.Key{Workflow: workflow}), 16)
 }
+
+func outcomeHint(key uint64) string { return "o" + strconv.FormatUint(key, 16) }
 
 func mailHint(run history.UID) string { return "m" + hex.EncodeToString(run[:]) }
 
@@ -108,17 +107,17 @@ func (s *Store) hintOutcome(key journal.Key, local bool) {
 		wake = s.hints.lazy
 	}
 	s.waiters.refresh(h)
-	s.post("o"+strconv.FormatUint(h, 16), wake)
+	s.post(outcomeHint(h), wake)
 }
 
-func (s *Store) post(hint string, wake chan struct{}) {
+func (s *Store) post(hint string, wake bell.Bell) {
 	if s.PollOnly {
 		return
 	}
 	s.hints.mu.Lock()
 	s.hints.outbox[hint] = struct{}{}
 	s.hints.mu.Unlock()
-	signal(wake)
+	wake.Ring()
 }
 
 // hintUncommitted repeats hints at growing intervals for one poll, since nothing says when a user's transaction commits.
@@ -128,7 +127,7 @@ func (s *Store) hintUncommitted(hints ...string) {
 		s.hints.uncommitted[hint] = time.Now()
 	}
 	s.hints.mu.Unlock()
-	signal(s.hints.urgent)
+	s.hints.urgent.Ring()
 }
 
 const (
@@ -242,102 +241,4 @@ func (s *Store) hear(hint string) {
 			sub.Due(i, 0)
 		}
 	}
-}
-
-// listen starts receiving other processes' hints.
-func (s *Store) listen() {
-	if s.PollOnly {
-		return
-	}
-	s.hints.listening.Do(func() {
-		s.wg.Go(func() {
-			for s.ctx.Err() == nil {
-				err := s.receive()
-				if errors.Is(err, errPooled) {
-					s.Logger.Info("the database is behind a connection pooler, so the engine polls: set Config.ListenURL to be notified")
-					return
-				}
-				s.Logger.Debug("notifications are interrupted", "error", err)
-				select {
-				case <-s.ctx.Done():
-				case <-time.After(min(s.Poll, 250*time.Millisecond)):
-				}
-			}
-		})
-	})
-}
-
-var errPooled = errors.New("the connection goes through a pooler")
-
-func (s *Store) receive() error {
-	conn, closeConn, err := s.listener()
-	if err != nil {
-		return err
-	}
-	defer closeConn()
-	if err := within(s.ctx, func(ctx context.Context) error {
-		// A pooler would leave the LISTEN on a connection that it gives to others. It makes up the process id that it announces.
-		var pid uint32
-		if err := conn.QueryRow(ctx, "SELECT pg_backend_pid()", pgx.QueryExecModeExec).Scan(&pid); err != nil {
-			return err
-		}
-		if s.Listen == nil && pid != conn.PgConn().PID() {
-			return errPooled
-		}
-		_, err := conn.Exec(ctx, "LISTEN "+s.hints.channel)
-		return err
-	}); err != nil {
-		return err
-	}
-	// Whatever was sent until now is lost.
-	s.waiters.refreshAll()
-	if sub := s.hints.worker.Load(); sub != nil {
-		for i := range s.shards {
-			sub.Due(i, 0)
-		}
-	}
-	for {
-		err := within(s.ctx, func(ctx context.Context) error {
-			for {
-				n, err := conn.WaitForNotification(ctx)
-				if err != nil {
-					return err
-				}
-				if sender, hints, _ := strings.Cut(n.Payload, " "); sender != s.hints.sender {
-					for hint := range strings.FieldsSeq(hints) {
-						s.hear(hint)
-					}
-				}
-			}
-		})
-		if !errors.Is(err, context.DeadlineExceeded) {
-			return err
-		}
-		if err := within(s.ctx, conn.Ping); err != nil {
-			return err
-		}
-	}
-}
-
-// listener connects as the user's pool does, with its hooks, or to the address given for notifications.
-func (s *Store) listener() (conn *pgx.Conn, closeConn func(), err error) {
-	pool := s.user.Config()
-	config := cmp.Or(s.Listen, pool.ConnConfig).Copy()
-	config.OnNotification = nil
-	err = within(s.ctx, func(ctx context.Context) (err error) {
-		if pool.BeforeConnect != nil && s.Listen == nil {
-			if err := pool.BeforeConnect(ctx, config); err != nil {
-				return err
-			}
-		}
-		conn, err = pgx.ConnectConfig(ctx, config)
-		return err
-	})
-	return conn, func() { _ = within(context.Background(), conn.Close) }, err
-}
-
-func within(ctx context.Context, f func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	return f(ctx)
 }

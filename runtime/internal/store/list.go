@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgtype"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/sagagen/sagagen/runtime/internal/history"
 	"github.com/sagagen/sagagen/runtime/internal/journal"
@@ -162,10 +161,7 @@ func (s *Store) Histories(ctx context.Context, runs []journal.Row) ([][][]byte, 
 			return nil
 		}
 		var rows []db.ReadHistoriesRow
-		err := s.read(ctx, sh, func(ctx context.Context, q *db.Queries) (err error) {
-			rows, err = q.ReadHistories(ctx, params[sh.index])
-			return err
-		})
+		err := s.read(ctx, sh, query(&rows, (*db.Queries).ReadHistories, params[sh.index]))
 		for _, r := range rows {
 			histories[r.N] = append(histories[r.N], r.Data)
 		}
@@ -174,28 +170,9 @@ func (s *Store) Histories(ctx context.Context, runs []journal.Row) ([][][]byte, 
 }
 
 func (s *Store) storedWorkflows(ctx context.Context, sh *shard) (names []string, err error) {
-	err = s.read(ctx, sh, func(ctx context.Context, q *db.Queries) (err error) {
-		names, err = q.StoredWorkflows(ctx)
-		return err
-	})
+	err = s.read(ctx, sh, plainQuery(&names, (*db.Queries).StoredWorkflows))
 	return names, err
 }
-
-// eachShard calls f for every shard, and leaves half of the readers to other callers.
-func (s *Store) eachShard(ctx context.Context, f func(context.Context, *shard) error) error {
-	g, ctx := errgroup.WithContext(ctx)
-	g.SetLimit(readers / 2)
-	for _, sh := range s.shards {
-		g.Go(func() error { return f(ctx, sh) })
-	}
-	return g.Wait()
-}
-
-// share is one shard's part of a number of rows.
-func (s *Store) share(rows int) int { return (rows + len(s.shards) - 1) / len(s.shards) }
-
-// bound converts the end of a range, which is not null even when it is zero.
-func bound(u history.UID) pgtype.UUID { return pgtype.UUID{Bytes: u, Valid: true} }
 
 func compareUIDs(a, b history.UID) int { return bytes.Compare(a[:], b[:]) }
 

@@ -41,7 +41,7 @@ func (x *search) scan(ctx context.Context, q Search, most int) ([]candidate, err
 // sources returns scans that together pass every match. Live runs come before
 // ended ones, so that a run that ends in between is not missed.
 func (x *search) sources(ctx context.Context, q Search, most int32) (sources []source, err error) {
-	low, high, span := bound(q.Low), bound(q.High), int32(x.store.share(spanRows))
+	low, high, span := uuidBound(q.Low), uuidBound(q.High), int32(x.store.share(spanRows))
 	live := slices.DeleteFunc(slices.Clone(q.Statuses), history.Status.Finished)
 	ended := slices.DeleteFunc(slices.Clone(q.Statuses), func(s history.Status) bool { return !s.Finished() })
 	completed, inReview := slices.Contains(ended, history.Completed), slices.Equal(live, []history.Status{history.NeedsReview})
@@ -119,10 +119,7 @@ func (x *search) tryNarrow(ctx context.Context, q Search) error {
 	if x.narrowed || len(q.Labels) == 0 {
 		return nil
 	}
-	return try(func(ctx context.Context, queries *db.Queries) error {
-		_, err := queries.AllowBitmaps(ctx)
-		return err
-	}, func(ctx context.Context, queries *db.Queries) error {
+	return try(plainQuery(nil, (*db.Queries).AllowBitmaps), func(ctx context.Context, queries *db.Queries) error {
 		rows, err := queries.RunsByLabels(ctx, db.RunsByLabelsParams{Labels: q.labels(), Most: int32(most)})
 		found = column(rows, func(r db.RunsByLabelsRow) candidate { return candidate(r) })
 		return err

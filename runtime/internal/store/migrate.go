@@ -92,8 +92,12 @@ func (s *schema) upgrade(from int, exists bool) string {
 // distribution returns the statement that gives the schema to Citus to place, if the database has Citus
 // and has not got it yet. It is not for the first shard: heartbeats go there, and must outlast any node.
 func (s *schema) distribution() string {
-	return "DO " + literal("BEGIN IF EXISTS (SELECT FROM pg_extension WHERE extname = $$citus$$) THEN PERFORM citus_schema_distribute("+
-		literal(s.quoted())+"); END IF; END") + ";"
+	return "DO " + literal(fmt.Sprintf(`BEGIN IF EXISTS (SELECT FROM pg_extension WHERE extname = $$citus$$) THEN
+    IF NOT EXISTS (SELECT FROM pg_dist_schema WHERE schemaid = %[2]s::regnamespace) THEN PERFORM citus_schema_distribute(%[2]s); END IF;
+    IF pg_get_viewdef(%[3]s::regclass) NOT LIKE $$%%count(%%$$ THEN
+        CREATE OR REPLACE VIEW %[1]s.here AS SELECT count(*) >= 0 AS one FROM %[1]s.meta;
+    END IF;
+END IF; END`, s.quoted(), literal(s.quoted()), literal(s.quoted()+".here"))) + ";"
 }
 
 func literal(text string) string {

@@ -78,10 +78,10 @@ func TestEveryKindOfWriteLandsOnceWhenItsConnectionBreaks(t *testing.T) {
 			}
 			rows, err := st.History(ctx, run, 0, journal.End, nil)
 			must(t, err)
-			letters, err := st.Inbox(ctx, run, 0)
+			inbox, err := st.Inbox(ctx, run, 0)
 			must(t, err)
-			if got, want := fmt.Sprintf("%s %d", rows, len(letters)), "[<start> <append> <park> <seize> <end>] 1"; got != want {
-				t.Errorf("the history and the number of letters are %s, want %s", got, want)
+			if got, want := fmt.Sprintf("%s %d", rows, len(inbox)), "[<start> <append> <park> <seize> <end>] 1"; got != want {
+				t.Errorf("the history and the size of the inbox are %s, want %s", got, want)
 			}
 		})
 	}

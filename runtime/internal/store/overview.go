@@ -47,14 +47,9 @@ func (s *Store) Census(ctx context.Context, most int) (Census, error) {
 		}
 		var live []db.CountLiveRow
 		var counts []db.CountByIndexRow
-		if err := s.read(ctx, sh, func(ctx context.Context, q *db.Queries) (err error) {
-			live, err = q.CountLive(ctx, db.CountLiveParams{Workflows: workflows, Most: int32(most), Extra: int32(most/4 + 1),
-				Each: int32(most/4/(len(workflows)+1) + 1)})
-			return err
-		}, func(ctx context.Context, q *db.Queries) (err error) {
-			counts, err = q.CountByIndex(ctx, int32(most))
-			return err
-		}); err != nil {
+		if err := s.read(ctx, sh, query(&live, (*db.Queries).CountLive, db.CountLiveParams{Workflows: workflows, Most: int32(most), Extra: int32(most/4 + 1),
+			Each: int32(most/4/(len(workflows)+1) + 1)}),
+			query(&counts, (*db.Queries).CountByIndex, int32(most))); err != nil {
 			return err
 		}
 		mu.Lock()
@@ -70,8 +65,7 @@ func (s *Store) Census(ctx context.Context, most int) (Census, error) {
 		}
 		for _, g := range live {
 			status := history.Status(g.Status)
-			c.Live = append(c.Live, LiveGroup{g.Workflow, journal.Summary{Status: status, Version: int(g.Version), Replays: int(g.Replays),
-				Needs: int(g.Needs), Flags: journal.Flags(g.Flags)}, Count{int(g.Runs), seen > limit}})
+			c.Live = append(c.Live, LiveGroup{g.Workflow, summaryOf(g.Status, g.Version, g.Replays, g.Needs, g.Flags, 0), Count{int(g.Runs), seen > limit}})
 			if status != history.NeedsReview {
 				add(status, g.Runs, false)
 			}
@@ -102,10 +96,7 @@ func (s *Store) RecentStarts(ctx context.Context, since history.Time, most int) 
 	var mu sync.Mutex
 	err = s.eachShard(ctx, func(ctx context.Context, sh *shard) error {
 		var rows []db.CountStartsRow
-		err := s.read(ctx, sh, func(ctx context.Context, q *db.Queries) (err error) {
-			rows, err = q.CountStarts(ctx, db.CountStartsParams{Low: bound(history.UID{}.At(since)), Most: int32(most)})
-			return err
-		})
+		err := s.read(ctx, sh, query(&rows, (*db.Queries).CountStarts, db.CountStartsParams{Low: uuidBound(history.UID{}.At(since)), Most: int32(most)}))
 		mu.Lock()
 		defer mu.Unlock()
 		for _, finished := range []bool{false, true} {

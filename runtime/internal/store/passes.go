@@ -24,7 +24,7 @@ func (c Cursor) next(moreInShard bool) Cursor {
 
 // ClaimPass leases a pass that is unfinished, or that last ended at least rest ago.
 func (s *Store) ClaimPass(ctx context.Context, name string, token int64, lease, rest time.Duration) (at Cursor, ok bool, err error) {
-	rows, err := gather(ctx, s, []*shard{s.home}, (*db.Queries).ClaimPass,
+	rows, err := fetch(ctx, s, s.home, (*db.Queries).ClaimPass,
 		db.ClaimPassParams{Name: name, Token: token, Lease: interval(lease), Rest: interval(rest)})
 	if len(rows) == 0 {
 		return Cursor{}, false, err
@@ -39,6 +39,6 @@ func (s *Store) SavePass(ctx context.Context, name string, token int64, lease ti
 		p.EndedAt, at = stamp(s.Now()), Cursor{}
 	}
 	p.Shard, p.After = int32(at.Shard), uuidBound(at.After)
-	rows, err := gather(ctx, s, []*shard{s.home}, (*db.Queries).SavePass, p)
+	rows, err := fetch(ctx, s, s.home, (*db.Queries).SavePass, p)
 	return len(rows) > 0, err
 }

@@ -3,89 +3,18 @@ package store
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strings"
-	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/sagagen/sagagen/runtime/internal/history"
 	"github.com/sagagen/sagagen/runtime/internal/store/db"
 )
 
-const (
-	// callTimeout bounds a round trip, since a dead peer takes minutes to notice.
-	callTimeout = 15 * time.Second
-	// outageLimit is how long a caller waits for a database that cannot be reached.
-	outageLimit = time.Minute
-)
+// callTimeout bounds a round trip, since a dead peer takes minutes to notice.
+const callTimeout = 15 * time.Second
 
-// These stand in the SQL files for the schema's name, its view that is named for the number of shards, and its own number.
-const (
-	placeholder      = "sagagen_schema"
-	fencePlaceholder = placeholder + ".of_n_shards"
-	indexPlaceholder = "'sagagen_shard'"
-)
-
-func fence(shards int) string { return fmt.Sprintf("of_%d_shards", shards) }
-
-// schema puts its name into queries. Names are qualified, so no session state is needed.
-type schema struct {
-	name    string
-	shards  int
-	queries sync.Map
-
-	remote  bool     // Citus may keep its tables on another server.
-	reaches []*shard // Those whose health a pipeline depends on. None, if the database has one shard.
-}
-
-func newSchema(name string, shards int) *schema { return &schema{name: name, shards: shards} }
-
-func (s *schema) quoted() string { return pgx.Identifier{s.name}.Sanitize() }
-
-func (s *schema) sql(query string) string {
-	if q, ok := s.queries.Load(query); ok {
-		return q.(string)
-	}
-	var q string
-	if strings.Contains(query, indexPlaceholder) {
-		q = union(s.reaches, query)
-	} else {
-		q = strings.NewReplacer(fencePlaceholder, s.quoted()+"."+fence(s.shards), placeholder, s.quoted()).Replace(query)
-	}
-	s.queries.Store(query, q)
-	return q
-}
-
-// on returns the schema's queries, each run at once on conn.
-func (s *schema) on(conn db.DBTX) *db.Queries { return db.New(direct{s, conn}) }
-
-type direct struct {
-	*schema
-	conn db.DBTX
-}
-
-func (d direct) Exec(ctx context.Context, query string, args ...any) (pgconn.CommandTag, error) {
-	return d.conn.Exec(ctx, d.sql(query), args...)
-}
-
-func (d direct) Query(ctx context.Context, query string, args ...any) (pgx.Rows, error) {
-	return d.conn.Query(ctx, d.sql(query), args...)
-}
-
-func (d direct) QueryRow(ctx context.Context, query string, args ...any) pgx.Row {
-	return d.conn.QueryRow(ctx, d.sql(query), args...)
-}
-
-// call runs one :many query and keeps its rows. In a pipeline it is run twice,
-// first to queue the query and then to read the reply, so it does nothing else.
-type call func(ctx context.Context, q *db.Queries) error
-
-// pipeline is the DBTX of those two passes.
+// pipeline is the DBTX on which calls are run twice: to queue their queries, and to read the replies.
 type pipeline struct {
 	db.DBTX // Nil: only Query can be pipelined.
 	schema  *schema
@@ -174,105 +103,4 @@ func (s *Store) pipe(ctx context.Context, conn batcher, in *schema, lockTimeout 
 		err = closed
 	}
 	return err
-}
-
-// read sends calls that are safe to repeat, and repeats them through an outage.
-func (s *Store) read(ctx context.Context, sh *shard, calls ...call) error {
-	for pause := newPause(outageLimit); ; {
-		err := s.send(ctx, s.reads, sh.schema, "0", calls...)
-		if err == nil || !transient(err) {
-			return explain(err)
-		}
-		if err := pause.after(ctx, s, err); err != nil {
-			return err
-		}
-	}
-}
-
-// ErrClosed is the error of a call on a closed store.
-var ErrClosed = errors.New("the engine is closed")
-
-// pause spaces the tries of one call.
-type pause struct {
-	next    time.Duration
-	limit   time.Duration
-	failing time.Time
-}
-
-// newPause gives up after failures that last for limit, or never if that is zero.
-func newPause(limit time.Duration) pause { return pause{next: 500 * time.Microsecond, limit: limit} }
-
-// after waits before another try. The cause is nil when a row was only busy.
-func (p *pause) after(ctx context.Context, s *Store, cause error) error {
-	switch {
-	case cause == nil:
-		p.failing = time.Time{}
-	case p.failing.IsZero():
-		p.failing = time.Now()
-	case p.limit > 0 && time.Since(p.failing) > p.limit:
-		return fmt.Errorf("the database has not answered for %v: %w", p.limit, cause)
-	}
-	t := time.NewTimer(p.next)
-	defer t.Stop()
-	p.next = min(2*p.next, 200*time.Millisecond)
-	select {
-	case <-t.C:
-		return nil
-	case <-s.ctx.Done():
-		return ErrClosed
-	case <-ctx.Done():
-		if cause == nil || errors.Is(cause, ctx.Err()) {
-			return ctx.Err()
-		}
-		return fmt.Errorf("%w: %w", ctx.Err(), cause)
-	}
-}
-
-// code returns the SQLSTATE of err, or nothing if Postgres did not answer.
-func code(err error) string {
-	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return e.Code
-	}
-	return ""
-}
-
-// transient reports whether another try may go better. The statement may have committed.
-// Citus gives XX000 in place of a node's own code for some errors, such as a position that is taken.
-func transient(err error) bool {
-	c := code(err)
-	return c == "" || c == "25006" || c == "XX000" || strings.Contains("08 40 53 57 58", c[:2])
-}
-
-// explain adds the remedy to an error that has one.
-func explain(err error) error {
-	switch code(err) {
-	case "42501":
-		return fmt.Errorf("the database role lacks a privilege: it needs USAGE on the schema, and SELECT, INSERT, UPDATE and DELETE on its tables: %w", err)
-	case "42P01", "3F000":
-		return fmt.Errorf("the engine's schema is missing from this database, or `sagagen migrate --shards` has changed it: "+
-			"in that case open the engine again when the command has finished: %w", err)
-	case "42P05", "26000":
-		return fmt.Errorf("the connection pooler does not keep prepared statements: "+
-			"add default_query_exec_mode=exec to the database URL, or set max_prepared_statements in PgBouncer 1.21 or newer: %w", err)
-	}
-	return err
-}
-
-func uuid(u history.UID) pgtype.UUID { return pgtype.UUID{Bytes: u, Valid: u != history.UID{}} }
-
-// stamp converts a time. Never is null.
-func stamp(t history.Time) pgtype.Timestamptz {
-	return pgtype.Timestamptz{Time: time.UnixMicro(int64(t)), Valid: t != history.Never}
-}
-
-// timeOf converts a timestamp, or gives null in its place.
-func timeOf(t pgtype.Timestamptz, null history.Time) history.Time {
-	if !t.Valid {
-		return null
-	}
-	return history.TimeOf(t.Time)
-}
-
-func interval(d time.Duration) pgtype.Interval {
-	return pgtype.Interval{Microseconds: d.Microseconds(), Valid: true}
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/sagagen/sagagen/runtime/internal/store/db"
 )
 
-func only(requests []*request, keep func(*request) bool) (kept []*request) {
+func filter(requests []*request, keep func(*request) bool) (kept []*request) {
 	for _, r := range requests {
 		if keep(r) {
 			kept = append(kept, r)
@@ -32,9 +32,9 @@ func isQueued(r *request) bool  { return r.write.Summary.Flags&journal.Queued !=
 func ticketUUID(t queue.Ticket) pgtype.UUID { return uuid(t.UID) }
 func ticketKey(t queue.Ticket) string       { return t.Key }
 
-func addTickets(requests []*request) call {
+func (s *Store) addTickets(requests []*request) call {
 	tickets := column(requests, func(r *request) queue.Ticket { return *r.start.Ticket })
-	p := db.AddTicketsParams{Uid: column(tickets, ticketUUID), Key: column(tickets, ticketKey),
+	p := db.AddTicketsParams{Now: stamp(s.Now()), Uid: column(tickets, ticketUUID), Key: column(tickets, ticketKey),
 		Due:      column(tickets, func(t queue.Ticket) pgtype.Timestamptz { return stamp(t.Due) }),
 		Priority: column(tickets, func(t queue.Ticket) int32 { return int32(t.Priority) }),
 		Queue:    column(tickets, func(t queue.Ticket) string { return t.Queue })}
@@ -45,19 +45,11 @@ func endTickets(requests []*request) call {
 	return query(nil, (*db.Queries).EndTickets, column(requests, writeUUID))
 }
 
-// query returns the call that runs a generated query and adds its rows to rows, if that is not nil.
-func query[P, R any](rows *[]R, run func(*db.Queries, context.Context, P) ([]R, error), params P) call {
-	return func(ctx context.Context, q *db.Queries) error {
-		got, err := run(q, ctx, params)
-		if rows != nil {
-			*rows = append(*rows, got...)
-		}
-		return err
-	}
-}
+// maxRipened is the most delayed tickets of a shard that one round puts in line.
+const maxRipened = 10_000
 
-// pass is one round of admissions. It holds the lock on all queues, so limits hold across workers.
-type pass struct {
+// round is one turn at admitting runs. It holds the lock on all queues, so limits hold across workers.
+type round struct {
 	*Store
 	ctx    context.Context
 	tx     pgx.Tx
@@ -65,7 +57,7 @@ type pass struct {
 	next   history.Time
 
 	// A shard that is down may hold any key, so runs with keys wait for it. Its
-	// admitted runs still count, as the last pass that reached it left them.
+	// admitted runs still count, as the last round that reached it left them.
 	up      []*shard
 	keyed   bool
 	running map[string]map[int]int // By queue and shard,
@@ -75,9 +67,9 @@ type pass struct {
 }
 
 // Admit lets the queued runs begin that their limits and keys allow, by sending
-// each the given mail. It returns when another pass is worth making unasked.
+// each the given mail. It returns when another round is worth making unasked.
 func (s *Store) Admit(ctx context.Context, mail []byte) (history.Time, error) {
-	p := &pass{Store: s, ctx: ctx, next: history.Never, woken: map[*shard][]*request{}, stored: map[string]string{}}
+	p := &round{Store: s, ctx: ctx, next: history.Never, woken: map[*shard][]*request{}, stored: map[string]string{}}
 	p.up = slices.DeleteFunc(slices.Clone(s.shards), (*shard).down)
 	p.keyed = len(p.up) == len(s.shards)
 	err := s.transact(ctx, func(tx pgx.Tx) error {
@@ -99,17 +91,8 @@ func (s *Store) Admit(ctx context.Context, mail []byte) (history.Time, error) {
 	return p.next, nil
 }
 
-func (p *pass) on(sh *shard, calls ...call) error {
+func (p *round) on(sh *shard, calls ...call) error {
 	return p.watch(p.ctx, sh.reaches, func(ctx context.Context) error { return p.send(ctx, p.tx, sh.schema, "0", calls...) })
-}
-
-func (p *pass) everywhere(calls ...call) error {
-	for _, sh := range p.up {
-		if err := p.on(sh, calls...); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func listQueues(queues *[]queue.Queue, running map[string]string) call {
@@ -127,20 +110,11 @@ func listQueues(queues *[]queue.Queue, running map[string]string) call {
 	}
 }
 
-func countTickets(rows *[]db.CountTicketsRow, state string, queues []queue.Queue, most func(queue.Queue) int32) call {
-	return query(rows, (*db.Queries).CountTickets, db.CountTicketsParams{State: state,
-		Queue: column(queues, func(q queue.Queue) string { return q.Name }), Most: column(queues, most)})
+func ticketCounts(state string, queues []queue.Queue, most func(queue.Queue) int32) db.CountTicketsParams {
+	return db.CountTicketsParams{State: state, Queue: column(queues, func(q queue.Queue) string { return q.Name }), Most: column(queues, most)}
 }
 
-func total(rows []db.CountTicketsRow) map[string]int {
-	counts := map[string]int{}
-	for _, r := range rows {
-		counts[r.Queue] += int(r.Tickets)
-	}
-	return counts
-}
-
-func (p *pass) run(mail []byte) error {
+func (p *round) run(mail []byte) error {
 	if err := p.on(p.home, query(nil, (*db.Queries).LockQueues, p.Schema), listQueues(&p.queues, p.stored)); err != nil {
 		return err
 	}
@@ -167,19 +141,21 @@ func (p *pass) run(mail []byte) error {
 		if err := p.on(sh, query(nil, (*db.Queries).UnblockTickets, named(freed)), query(&rows, (*db.Queries).DueTickets, scan)); err != nil {
 			return err
 		}
-		for _, r := range rows {
-			due = append(due, queue.Ticket{UID: r.Uid.Bytes, Queue: r.Queue, Key: r.Key, Priority: int(r.Priority), Due: timeOf(r.Due, 0)})
-			home[r.Uid.Bytes] = sh
+		for _, t := range rows {
+			due = append(due, queue.Ticket{UID: t.Uid.Bytes, Queue: t.Queue, Key: t.Key, Priority: int(t.Priority), Due: timeOf(t.Due, 0)})
+			home[t.Uid.Bytes] = sh
 		}
 	}
 	held := map[string]bool{}
 	if keys := named(column(due, ticketKey)); len(keys) > 0 {
-		var rows []string
-		if err := p.everywhere(query(&rows, (*db.Queries).HeldKeys, keys)); err != nil {
-			return err
-		}
-		for _, key := range rows {
-			held[key] = true
+		for _, sh := range p.up {
+			var rows []string
+			if err := p.on(sh, query(&rows, (*db.Queries).HeldKeys, keys)); err != nil {
+				return err
+			}
+			for _, key := range rows {
+				held[key] = true
+			}
 		}
 	}
 	admit, block := queue.Choose(due, room, held)
@@ -189,8 +165,9 @@ func (p *pass) run(mail []byte) error {
 	return p.apply(admit, block, home, mail)
 }
 
-// count removes the tickets of ended runs, counts the admitted ones, and returns the keys that were freed.
-func (p *pass) count() (freed []string, err error) {
+// count removes the tickets of ended runs, puts delayed ones in line once they are due,
+// counts the admitted ones, and returns the keys that were freed.
+func (p *round) count() (freed []string, err error) {
 	p.running = map[string]map[int]int{}
 	for _, q := range p.queues {
 		counts := map[int]int{}
@@ -201,9 +178,15 @@ func (p *pass) count() (freed []string, err error) {
 	}
 	for _, sh := range p.up {
 		var rows []db.CountTicketsRow
-		if err := p.on(sh, query(&freed, (*db.Queries).DeleteEndedTickets, p.keyed),
-			countTickets(&rows, "admitted", p.queues, func(q queue.Queue) int32 { return int32(q.Concurrency) })); err != nil {
+		var keys []string
+		var ripe []pgtype.UUID
+		if err := p.on(sh, query(&keys, (*db.Queries).DeleteEndedTickets, p.keyed),
+			query(&ripe, (*db.Queries).RipenTickets, db.RipenTicketsParams{Now: stamp(p.Now()), Most: maxRipened}),
+			query(&rows, (*db.Queries).CountTickets, ticketCounts("admitted", p.queues, func(q queue.Queue) int32 { return int32(q.Concurrency) }))); err != nil {
 			return nil, err
+		}
+		if freed = append(freed, keys...); len(ripe) == maxRipened {
+			p.next = p.Now()
 		}
 		for _, r := range rows {
 			p.running[r.Queue][sh.index] = int(r.Tickets)
@@ -213,7 +196,7 @@ func (p *pass) count() (freed []string, err error) {
 }
 
 // admitted returns at most how many runs of a queue are admitted. A shard that has never been counted may fill it.
-func (p *pass) admitted(q *queue.Queue) (runs int) {
+func (p *round) admitted(q *queue.Queue) (runs int) {
 	for i := range p.shards {
 		n, known := p.running[q.Name][i]
 		if !known {
@@ -229,7 +212,7 @@ func named(keys []string) []string {
 	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return key == "" })
 }
 
-func (p *pass) apply(admit, block []queue.Ticket, home map[history.UID]*shard, mail []byte) error {
+func (p *round) apply(admit, block []queue.Ticket, home map[history.UID]*shard, mail []byte) error {
 	counts := map[string]int{}
 	for _, sh := range p.up {
 		elsewhere := func(t queue.Ticket) bool { return home[t.UID] != sh }
@@ -278,28 +261,27 @@ func (p *pass) apply(admit, block []queue.Ticket, home map[history.UID]*shard, m
 	return p.on(p.home, calls...)
 }
 
-// Load is a queue with the number of runs in it, each counted up to a limit.
-type Load struct {
+// QueueCount is a queue with the number of runs in it, each counted up to a limit.
+type QueueCount struct {
 	queue.Queue
 	Waiting, Running int
 }
 
 // Queues returns the declared queues, after the one with no name.
-func (s *Store) Queues(ctx context.Context, most int) ([]Load, error) {
+func (s *Store) Queues(ctx context.Context, most int) ([]QueueCount, error) {
 	var queues []queue.Queue
 	if err := s.read(ctx, s.home, listQueues(&queues, nil)); err != nil {
 		return nil, err
 	}
-	var waiting, running []db.CountTicketsRow
-	limit := func(queue.Queue) int32 { return int32(most) }
-	for _, sh := range s.shards {
-		// Not through read: a repeat would add its rows twice.
-		err := s.send(ctx, s.reads, sh.schema, "0", countTickets(&waiting, "waiting", queues, limit),
-			countTickets(&waiting, "blocked", queues, limit), countTickets(&running, "admitted", queues, limit))
+	waiting, running := map[string]int{}, map[string]int{}
+	for state, counts := range map[string]map[string]int{"delayed": waiting, "waiting": waiting, "blocked": waiting, "admitted": running} {
+		rows, err := gather(ctx, s, s.shards, (*db.Queries).CountTickets, ticketCounts(state, queues, func(queue.Queue) int32 { return int32(most) }))
 		if err != nil {
-			return nil, explain(err)
+			return nil, err
+		}
+		for _, r := range rows {
+			counts[r.Queue] = min(counts[r.Queue]+int(r.Tickets), most)
 		}
 	}
-	w, r := total(waiting), total(running)
-	return column(queues, func(q queue.Queue) Load { return Load{q, min(w[q.Name], most), min(r[q.Name], most)} }), nil
+	return column(queues, func(q queue.Queue) QueueCount { return QueueCount{q, waiting[q.Name], running[q.Name]} }), nil
 }

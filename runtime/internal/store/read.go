@@ -30,9 +30,7 @@ func findRuns(keys []journal.Key, outcome bool, found *[]journal.Row) call {
 		rows, err := q.FindRuns(ctx, p)
 		*found = column(rows, func(r db.FindRunsRow) journal.Row {
 			row := journal.Row{
-				Ref: journal.Ref{Key: journal.Key{Workflow: r.Workflow, ID: r.ID}, UID: r.Uid.Bytes},
-				Summary: journal.Summary{Status: history.Status(r.Status), Version: int(r.Version), Replays: int(r.Replays),
-					Needs: int(r.Needs), Flags: journal.Flags(r.Flags), Base: int(r.Base)},
+				Ref: runRef(r.Workflow, r.ID, r.Uid), Summary: summaryOf(r.Status, r.Version, r.Replays, r.Needs, r.Flags, r.Base),
 				Created: timeOf(r.CreatedAt, 0), Ended: timeOf(r.EndedAt, 0), Due: timeOf(r.Due, history.Never),
 				Last: int(r.Last), Data: r.Data, Mail: int(r.Mail), Answered: int(r.Answered), Worker: r.Worker,
 			}
@@ -48,24 +46,20 @@ func findRuns(keys []journal.Key, outcome bool, found *[]journal.Row) call {
 // History implements [journal.Journal].
 func (s *Store) History(ctx context.Context, run journal.Ref, from, to int, in journal.Tx) ([][]byte, error) {
 	var rows []db.ReadHistoriesRow
-	read := func(ctx context.Context, q *db.Queries) (err error) {
-		rows, err = q.ReadHistories(ctx, db.ReadHistoriesParams{N: []int32{0}, Uid: []pgtype.UUID{uuid(run.UID)}, First: []int32{int32(from)}, Last: int32(to)})
-		return err
-	}
+	read := query(&rows, (*db.Queries).ReadHistories,
+		db.ReadHistoriesParams{N: []int32{0}, Uid: []pgtype.UUID{uuid(run.UID)}, First: []int32{int32(from)}, Last: int32(to)})
 	err := s.readIn(ctx, s.shard(run.Key), in, read)
 	return column(rows, func(r db.ReadHistoriesRow) []byte { return r.Data }), err
 }
 
 // Inbox implements [journal.Journal].
-func (s *Store) Inbox(ctx context.Context, run journal.Ref, after int) ([]journal.Letter, error) {
+func (s *Store) Inbox(ctx context.Context, run journal.Ref, after int) ([]journal.InboxRow, error) {
 	var rows []db.ReadInboxesRow
-	err := s.read(ctx, s.shard(run.Key), func(ctx context.Context, q *db.Queries) (err error) {
-		rows, err = q.ReadInboxes(ctx, db.ReadInboxesParams{N: []int32{0}, Uid: []pgtype.UUID{uuid(run.UID)}, After: []int32{int32(after)}})
-		return err
-	})
-	return column(rows, letter), err
+	err := s.read(ctx, s.shard(run.Key), query(&rows, (*db.Queries).ReadInboxes,
+		db.ReadInboxesParams{N: []int32{0}, Uid: []pgtype.UUID{uuid(run.UID)}, After: []int32{int32(after)}}))
+	return column(rows, inboxRow), err
 }
 
-func letter(r db.ReadInboxesRow) journal.Letter {
-	return journal.Letter{Seq: int(r.Seq), At: timeOf(r.SentAt, 0), Data: r.Data}
+func inboxRow(r db.ReadInboxesRow) journal.InboxRow {
+	return journal.InboxRow{Seq: int(r.Seq), At: timeOf(r.SentAt, 0), Data: r.Data}
 }

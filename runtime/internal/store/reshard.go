@@ -22,6 +22,7 @@ import (
 var (
 	runTables   = []string{"runs", "live", "ended", "history", "inbox", "tickets", "findings", "alerts"}
 	otherTables = []string{"meta", "workers", "workflows", "queues", "passes"}
+	views       = []string{fence(0), "here"}
 )
 
 const (
@@ -72,7 +73,7 @@ func Reshard(ctx context.Context, pool *pgxpool.Pool, name string, shards int, r
 	}
 	held := r.shards
 	for err == nil && r.shards < r.target {
-		err = r.step(r.shards+1, func(tx pgx.Tx) error { return migrateShard(ctx, tx, name, r.shards, 0, 0) })
+		err = r.step(r.shards+1, r.addShard)
 	}
 	if err == nil {
 		err = r.moveAll(held, report)
@@ -239,14 +240,39 @@ func (r *resharding) move(tx pgx.Tx, from, to int, runs []db.PageOfRunsRow) erro
 	return tx.SendBatch(r.ctx, &batch).Close()
 }
 
+// grantsQuery returns the statements that give schema $2 and its tables the privileges of schema $1 and its own.
+const grantsQuery = `
+SELECT format('GRANT %s ON %s TO %s;', a.privilege_type, o.object, CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END)
+FROM (
+    SELECT format('SCHEMA %I', $2::text), coalesce(nspacl, acldefault('n', nspowner)) FROM pg_namespace WHERE nspname = $1
+    UNION ALL
+    SELECT format('%I.%I', $2::text, c.relname), coalesce(c.relacl, acldefault('r', c.relowner))
+    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE n.nspname = $1 AND c.relname = ANY ($3::text[])
+) o (object, acl), aclexplode(o.acl) a`
+
+// addShard creates the next schema. Whoever may use the first may use it.
+func (r *resharding) addShard(tx pgx.Tx) error {
+	if err := migrateShard(r.ctx, tx, r.name, r.shards, 0, 0); err != nil {
+		return err
+	}
+	rows, _ := tx.Query(r.ctx, grantsQuery, r.name, r.schema(r.shards).name, slices.Concat(runTables, otherTables, views))
+	grants, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	if err != nil {
+		return err
+	}
+	return runScript(r.ctx, tx, strings.Join(grants, ""))
+}
+
 // dropLast drops the last schema, which has no runs left. It leaves whatever else a user has put there.
 func (r *resharding) dropLast(tx pgx.Tx) error {
 	sh := r.schema(r.shards - 1)
 	if n, err := sh.on(tx).CountRuns(r.ctx); err != nil || n > 0 {
 		return errors.Join(err, fmt.Errorf("schema %q may still have runs", sh.name))
 	}
-	tables := column(slices.Concat(runTables, otherTables), func(table string) string { return sh.quoted() + "." + table })
-	if err := runScript(r.ctx, tx, fmt.Sprintf("DROP VIEW %s.%s; DROP TABLE %s", sh.quoted(), fence(0), strings.Join(tables, ", "))); err != nil {
+	list := func(names ...[]string) string {
+		return strings.Join(column(slices.Concat(names...), func(name string) string { return sh.quoted() + "." + name }), ", ")
+	}
+	if err := runScript(r.ctx, tx, "DROP VIEW "+list(views)+"; DROP TABLE "+list(runTables, otherTables)); err != nil {
 		return err
 	}
 	var used bool

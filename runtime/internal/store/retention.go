@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/sagagen/sagagen/runtime/internal/history"
+	"github.com/sagagen/sagagen/runtime/internal/journal"
 	"github.com/sagagen/sagagen/runtime/internal/store/db"
 )
 
@@ -25,8 +26,8 @@ func (s *Store) ExpiredRuns(ctx context.Context, before history.Time, at Cursor)
 	if before <= 0 {
 		return nil, at.next(false), nil
 	}
-	shard := s.shards[at.Shard : at.Shard+1]
-	rows, err := gather(ctx, s, shard, (*db.Queries).EndedRuns,
+	shard := s.shards[at.Shard]
+	rows, err := fetch(ctx, s, shard, (*db.Queries).EndedRuns,
 		db.EndedRunsParams{After: uuidBound(at.After), Until: uuidBound(history.UID{}.At(before)), Most: retentionBatch})
 	var uids []pgtype.UUID
 	for _, r := range rows {
@@ -37,7 +38,7 @@ func (s *Store) ExpiredRuns(ctx context.Context, before history.Time, at Cursor)
 	if next = at.next(len(rows) == retentionBatch); len(uids) == 0 {
 		return nil, next, err
 	}
-	firsts, err := gather(ctx, s, shard, (*db.Queries).ReadHistories,
+	firsts, err := fetch(ctx, s, shard, (*db.Queries).ReadHistories,
 		db.ReadHistoriesParams{N: ordinals(len(uids)), Uid: uids, First: make([]int32, len(uids))})
 	return column(firsts, func(r db.ReadHistoriesRow) ExpiredRun { return ExpiredRun{uids[r.N].Bytes, r.Data} }), next, err
 }
@@ -69,4 +70,11 @@ func (s *Store) DeleteExpired(ctx context.Context, shard int, runs []history.UID
 		return 0, explain(err)
 	}
 	return len(uids), nil
+}
+
+// Trim deletes the earlier histories of a live run, and the mail that it took before a time.
+// Nothing may need them: reconciliation, replies and signals' keys do.
+func (s *Store) Trim(ctx context.Context, run journal.Key, before history.Time) error {
+	_, err := fetch(ctx, s, s.shard(run), (*db.Queries).TrimRun, db.TrimRunParams{Workflow: run.Workflow, ID: run.ID, Before: stamp(before)})
+	return err
 }

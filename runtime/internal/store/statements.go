@@ -13,22 +13,6 @@ import (
 
 // Each function here turns the requests of one kind into a statement, and its rows into their replies.
 
-func column[S, T any](rows []S, get func(S) T) []T {
-	values := make([]T, len(rows))
-	for i, r := range rows {
-		values[i] = get(r)
-	}
-	return values
-}
-
-func ordinals(n int) []int32 {
-	values := make([]int32, n)
-	for i := range values {
-		values[i] = int32(i)
-	}
-	return values
-}
-
 // replies gives each row to the request with its uid. Rows come in the order of the requests.
 func replies[R any](requests []*request, rows []R, uid func(*request) history.UID, reply func(R) (pgtype.UUID, int32)) {
 	// If one of two requests for a run was skipped, a row does not say which. Both then ask what became of them.

@@ -15,6 +15,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/sagagen/sagagen/runtime/internal/bell"
 	"github.com/sagagen/sagagen/runtime/internal/journal"
 )
 
@@ -63,10 +64,7 @@ type Store struct {
 	wg    sync.WaitGroup
 }
 
-var (
-	_ journal.Journal   = (*Store)(nil)
-	_ journal.Directory = (*Store)(nil)
-)
+var _ journal.Journal = (*Store)(nil)
 
 // shard is one schema of runs.
 type shard struct {
@@ -126,7 +124,7 @@ func Open(ctx context.Context, pool *pgxpool.Pool, cfg Config) (_ *Store, err er
 	s.waiters.init(s.Shards)
 	for _, sh := range s.shards {
 		for i := range sh.writers {
-			sh.writers[i].wake = make(chan struct{}, 1)
+			sh.writers[i].wake = bell.New()
 			s.wg.Go(func() { s.commitGroups(sh, &sh.writers[i]) })
 		}
 		s.wg.Go(func() { s.serveWaiters(sh) })
@@ -154,14 +152,6 @@ func (s *Store) Close() {
 			p.Close()
 		}
 	}
-}
-
-// shardSchema names the schema of a shard. The first has the configured name.
-func shardSchema(base string, i int) string {
-	if i == 0 {
-		return base
-	}
-	return fmt.Sprintf("%s_%d", base, i)
 }
 
 // hash places a run. It is part of the stored format, since it chooses the shard.

@@ -80,14 +80,10 @@ func (s *Store) stuckIn(ctx context.Context, sh *shard, q StuckSearch, workers [
 	}
 	var overdue []db.OverdueRunsRow
 	var busy []db.BusyRunsRow
-	if err := s.read(ctx, sh, func(ctx context.Context, queries *db.Queries) (err error) {
-		overdue, err = queries.OverdueRuns(ctx, db.OverdueRunsParams{Workflows: workflows, Before: stamp(before), Dead: dead, Most: int32(most)})
-		return err
-	}, func(ctx context.Context, queries *db.Queries) (err error) {
-		busy, err = queries.BusyRuns(ctx, db.BusyRunsParams{Workflows: workflows, Since: stamp(before), Until: stamp(now.Add(retryHorizon)),
-			Alive: alive, High: bound(history.UID{}.At(before)), Most: int32(10 * most)})
-		return err
-	}); err != nil {
+	if err := s.read(ctx, sh,
+		query(&overdue, (*db.Queries).OverdueRuns, db.OverdueRunsParams{Workflows: workflows, Before: stamp(before), Dead: dead, Most: int32(most)}),
+		query(&busy, (*db.Queries).BusyRuns, db.BusyRunsParams{Workflows: workflows, Since: stamp(before), Until: stamp(now.Add(retryHorizon)),
+			Alive: alive, High: uuidBound(history.UID{}.At(before)), Most: int32(10 * most)})); err != nil {
 		return nil, false, err
 	}
 	var suspects []journal.Key
@@ -150,7 +146,7 @@ func FoldRows(format history.Format, run journal.Row, rows [][]byte) ([]history.
 // signal can be the latest thing that happened to a run that is retrying.
 func mayRetry(e history.Event) bool {
 	return e.Kind == history.Attempted || e.Kind == history.AttemptEnded && e.Ending != history.Success ||
-		e.Kind == history.Signaled || e.Kind == history.Canceled || e.Kind == history.Expired || e.Kind == history.Reported
+		e.Kind == history.Signaled || e.Kind == history.Canceled || e.Kind == history.Expired || e.Kind == history.Reported || e.Kind == history.Pivoting
 }
 
 // retrying returns the step or compensation that has been failing longest. Since is Never if there is none.
@@ -167,7 +163,7 @@ func retrying(row journal.Row, state *history.State, events []history.Event) Stu
 		op := state.Ops[e.Op]
 		if !op.Settled || e.Role == history.Undo && op.Step.Owed {
 			tries := op.Step.Tries[e.Role]
-			run = StuckRun{Row: row, Since: e.At, Step: op.Name, Op: op.N, Role: e.Role, Attempts: tries.Count, Err: tries.Err}
+			run = StuckRun{Row: row, Since: e.At, Step: op.Label(), Op: op.N, Role: e.Role, Attempts: tries.Count, Err: tries.Err}
 		}
 	}
 	return run

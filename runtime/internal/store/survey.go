@@ -59,10 +59,7 @@ func (s *Store) survey(ctx context.Context, ask func(*db.Queries, context.Contex
 			continue
 		}
 		var found []int32
-		err := s.send(ctx, s.reads, in, checkLockTimeout, func(ctx context.Context, q *db.Queries) (err error) {
-			found, err = ask(q, ctx)
-			return err
-		})
+		err := s.send(ctx, s.reads, in, checkLockTimeout, plainQuery(&found, ask))
 		if err != nil && ctx.Err() == nil {
 			s.Logger.Debug("a survey of shards failed", "error", err)
 		}

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -56,7 +55,7 @@ func (s *Store) startInTx(ctx context.Context, r *request) (history.UID, error) 
 		}
 		if r.ok && hasTicket(r) {
 			s.hintUncommitted(ticketHint)
-			return start.UID, addTickets([]*request{r})(ctx, sh.on(replanning(start.Tx)))
+			return start.UID, s.addTickets([]*request{r})(ctx, sh.on(replanning(start.Tx)))
 		}
 		if r.ok {
 			s.hintUncommitted(dueHint(sh, start.Workflow))
@@ -139,8 +138,6 @@ func (t stepTx) Rollback() {
 	}
 }
 
-func millis(d time.Duration) string { return strconv.FormatInt(min(d.Milliseconds(), 1<<31-1), 10) }
-
 // Begin opens a step's transaction on the user's pool. Postgres ends it if it stays idle for too long.
 func (s *Store) Begin(ctx context.Context, idle time.Duration) (journal.StepTx, error) {
 	return s.beginning(ctx, func() (journal.StepTx, error) {
@@ -176,10 +173,7 @@ const busyLimit = 2 * time.Second
 func (s *Store) writeInTx(ctx context.Context, w *journal.Write) (int, error) {
 	tx, r := w.Tx.(stepTx).tx, &request{write: *w}
 	w.Tx.(stepTx).takeBack()
-	limitIdle := func(ctx context.Context, q *db.Queries) error {
-		_, err := q.LimitIdle(ctx, millis(busyLimit))
-		return err
-	}
+	limitIdle := query(nil, (*db.Queries).LimitIdle, millis(busyLimit))
 	var err error
 	for pause, began := newPause(0), time.Now(); err == nil && !r.ok; {
 		if err = s.send(ctx, tx, s.shard(w.Key).schema, "0", appendRuns([]*request{r}), limitIdle); err != nil || r.ok {

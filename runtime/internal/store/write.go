@@ -14,22 +14,6 @@ import (
 	"github.com/sagagen/sagagen/runtime/internal/value"
 )
 
-// again sorts the error of a submitted request: it returns the cause to pause
-// after, which is nil for a busy row, or the error to give up with.
-func (s *Store) again(ctx context.Context, err error) (cause, final error) {
-	switch {
-	case err == nil || code(err) == lockNotAvailable:
-		return nil, nil
-	case ctx.Err() != nil:
-		return nil, ctx.Err()
-	case s.ctx.Err() != nil:
-		return nil, ErrClosed
-	case transient(err):
-		return err, nil
-	}
-	return nil, explain(err)
-}
-
 // Start implements [journal.Journal].
 func (s *Store) Start(ctx context.Context, start *journal.Start) (history.UID, error) {
 	own := *start
@@ -60,7 +44,7 @@ func (s *Store) Start(ctx context.Context, start *journal.Start) (history.UID, e
 			}
 		}
 		if err == nil {
-			s.announce(start.Ref, &start.Summary, start.Lease.Worker == 0, start.Due, start.Lease.Worker != 0)
+			s.announce(r, start.Ref, &start.Summary, start.Lease.Worker == 0, start.Due, start.Lease.Worker != 0)
 			return start.UID, nil
 		}
 		cause, err := s.again(ctx, err)
@@ -74,7 +58,11 @@ func (s *Store) Start(ctx context.Context, start *journal.Start) (history.UID, e
 }
 
 // announce tells whoever may be waiting what a commit did to a run.
-func (s *Store) announce(run journal.Ref, sum *journal.Summary, parked bool, due history.Time, local bool) {
+func (s *Store) announce(r *request, run journal.Ref, sum *journal.Summary, parked bool, due history.Time, local bool) {
+	if r.hinted != "" {
+		s.hear(r.hinted)
+		return
+	}
 	if sum.Status.Finished() || sum.Status == history.NeedsReview {
 		s.hintOutcome(run.Key, local)
 	}
@@ -120,7 +108,7 @@ func (s *Store) Write(ctx context.Context, w *journal.Write) (int, error) {
 				if r.counter > w.Seen {
 					due = 0
 				}
-				s.announce(w.Ref, w.Summary, w.Park, due, w.Local)
+				s.announce(r, w.Ref, w.Summary, w.Park, due, w.Local)
 			}
 			if w.Answers {
 				s.hintOutcome(w.Key, false)
@@ -184,10 +172,7 @@ func (s *Store) Send(ctx context.Context, mail *journal.Mail) error {
 }
 
 func checkMail(m *journal.Mail, rows *[]db.CheckMailRow) call {
-	return func(ctx context.Context, q *db.Queries) (err error) {
-		*rows, err = q.CheckMail(ctx, db.CheckMailParams{Key: m.Key, ID: m.ID, Workflow: m.Workflow})
-		return err
-	}
+	return query(rows, (*db.Queries).CheckMail, db.CheckMailParams{Key: m.Key, ID: m.ID, Workflow: m.Workflow})
 }
 
 // mailFate says what became of mail that was not taken. If it is not settled, the run's row was busy.

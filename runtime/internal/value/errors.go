@@ -96,7 +96,7 @@ func Absolute(home string, e *history.Error) *history.Error {
 	}
 	abs := &history.Error{Text: e.Text, Exact: e.Exact, Marks: slices.Clone(e.Marks)}
 	for i, m := range abs.Marks {
-		if !strings.Contains(m.Name, ".") {
+		if name, _, _ := strings.Cut(m.Name, "["); !strings.Contains(name, ".") { // A type argument's package is not the error's.
 			abs.Marks[i].Name = home + "." + m.Name
 		}
 	}

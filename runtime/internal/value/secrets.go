@@ -70,20 +70,6 @@ func splitSecrets(stored []byte) (names, data []byte) {
 	return names, data
 }
 
-// FromJSON returns the stored form of JSON that a person or another program wrote for a value of the given shape.
-func FromJSON(shape, data []byte) (Stored, error) {
-	if len(data) == 0 && string(shape) == "{}" {
-		return nil, nil
-	}
-	if err := CheckShape(shape, data); err != nil {
-		return nil, err
-	}
-	var s any
-	var compact bytes.Buffer
-	_, _ = json.Unmarshal(shape, &s), json.Compact(&compact, data) // Both were just checked.
-	return withSecrets(secretHeader(s), compact.Bytes()), nil
-}
-
 // HasSecrets reports whether [Show] may hide part of a stored value.
 func HasSecrets(stored []byte) bool { return len(stored) > 0 && stored[0] == 0 }
 
@@ -124,18 +110,4 @@ func Show(stored []byte) json.RawMessage {
 		i += 1 + len(secret)
 		from = i
 	}
-}
-
-// Equal reports whether two stored values are the same JSON, whatever the order of their fields.
-func Equal(a, b []byte) bool {
-	var values [2]any
-	for i, stored := range [][]byte{a, b} {
-		_, data := splitSecrets(stored)
-		d := json.NewDecoder(bytes.NewReader(data))
-		d.UseNumber()
-		if d.Decode(&values[i]) != nil {
-			return bytes.Equal(a, b)
-		}
-	}
-	return reflect.DeepEqual(values[0], values[1])
 }

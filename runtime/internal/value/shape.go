@@ -97,13 +97,21 @@ func structShape(t reflect.Type, within []reflect.Type) map[string]any {
 	return promoted
 }
 
-// CheckShape reports why data is not a value of the given shape.
-func CheckShape(shape, data []byte) error {
+// FromJSON returns the stored form of JSON that a person or another program wrote for a value of the given shape.
+func FromJSON(shape, data []byte) (Stored, error) {
+	if len(data) == 0 && string(shape) == "{}" {
+		return nil, nil
+	}
 	var s any
 	if err := json.Unmarshal(shape, &s); err != nil {
-		return fmt.Errorf("the stored shape is damaged: %w", err)
+		return nil, fmt.Errorf("the stored shape is damaged: %w", err)
 	}
-	return Check(typeOf(s), data)
+	if err := Check(typeOf(s), data); err != nil {
+		return nil, err
+	}
+	var compact bytes.Buffer
+	_ = json.Compact(&compact, data) // It was just checked.
+	return withSecrets(secretHeader(s), compact.Bytes()), nil
 }
 
 func typeOf(shape any) reflect.Type {
@@ -137,8 +145,8 @@ func typeOf(shape any) reflect.Type {
 // value of type t. It refuses unknown fields, since a misspelt one would be lost.
 func Check(t reflect.Type, data []byte) error {
 	switch {
-	case len(data) > MaxSize:
-		return fmt.Errorf("it takes %d bytes, and the limit is %d", len(data), MaxSize)
+	case len(data) > maxSize:
+		return fmt.Errorf("it takes %d bytes, and the limit is %d", len(data), maxSize)
 	case !utf8.Valid(data):
 		return errors.New("it is not valid UTF-8")
 	case string(bytes.TrimSpace(data)) == "null" && !slices.Contains(nullable, t.Kind()):

@@ -11,11 +11,12 @@ import (
 	"reflect"
 	"unicode/utf8"
 
-	jsonnext "github.com/go-json-experiment/json/v1"
+	jsonnext "github.com/go-json-experiment/json"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
-// MaxSize is the limit on one encoded value.
-const MaxSize = 16 << 20
+// maxSize is the limit on one encoded value.
+const maxSize = 16 << 20
 
 // Encode returns the JSON of what v points to. A nil v is no bytes.
 func Encode(v any) ([]byte, error) {
@@ -34,9 +35,9 @@ func Encode(v any) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(data) > MaxSize {
+	if len(data) > maxSize {
 		return nil, fmt.Errorf("%s takes %d bytes as JSON, and the limit is %d: store it elsewhere and pass a reference",
-			reflect.TypeOf(v).Elem(), len(data), MaxSize)
+			reflect.TypeOf(v).Elem(), len(data), maxSize)
 	}
 	return withSecrets(secretsOf(reflect.TypeOf(v)), data), nil
 }
@@ -48,6 +49,9 @@ type Stored []byte
 // this escape for invalid UTF-8, and writes a real U+FFFD unescaped.
 func exact(data []byte) bool { return !bytes.Contains(data, []byte(`\ufffd`)) }
 
+// asWritten is the rules of encoding/json, without the first pass that it makes only to report errors early.
+var asWritten = jsonnext.JoinOptions(jsonv1.DefaultOptionsV1(), jsonv1.ReportErrorsWithLegacySemantics(false))
+
 // Decode fills what v points to. No bytes leave it zero.
 func Decode(data []byte, v any) error {
 	if len(data) == 0 {
@@ -56,11 +60,25 @@ func Decode(data []byte, v any) error {
 	_, data = splitSecrets(data)
 	// The Go team's next implementation of encoding/json decodes three times as
 	// fast. What it refuses, such as a json.Number, goes to the one that wrote it.
-	if jsonnext.Unmarshal(data, v) == nil {
+	if jsonnext.Unmarshal(data, v, asWritten) == nil {
 		return nil
 	}
 	reflect.ValueOf(v).Elem().SetZero()
 	return json.Unmarshal(data, v)
+}
+
+// Equal reports whether two stored values are the same JSON, whatever the order of their fields.
+func Equal(a, b []byte) bool {
+	var values [2]any
+	for i, stored := range [][]byte{a, b} {
+		_, data := splitSecrets(stored)
+		d := json.NewDecoder(bytes.NewReader(data))
+		d.UseNumber()
+		if d.Decode(&values[i]) != nil {
+			return bytes.Equal(a, b)
+		}
+	}
+	return reflect.DeepEqual(values[0], values[1])
 }
 
 // maxDepth bounds the search in a value that refers to itself.

@@ -34,7 +34,7 @@ func FuzzAValueIsKeptExactlyOrRefused(f *testing.F) {
 			return
 		}
 		var got order
-		err = errors.Join(err, Decode(data, &got), CheckShape(Shape(reflect.TypeFor[order]()), data))
+		err = errors.Join(err, Decode(data, &got), fitsShape(Shape(reflect.TypeFor[order]()), data))
 		if err != nil || !reflect.DeepEqual(got, want) {
 			t.Fatalf("%+v became %+v: %v", want, got, err)
 		}
@@ -54,7 +54,7 @@ func TestAShapeRefusesWhatItsTypeRefuses(t *testing.T) {
 	t.Parallel()
 	typ := reflect.TypeFor[order]()
 	for _, data := range []string{``, `null`, `[]`, `{} {}`, `{"Cent": 1}`, `{"Cents": 1.5}`, `{"At": "noon"}`, `{"Rates": {"k": 1}}`, "{\"note\": \"\xff\"}"} {
-		if Check(typ, []byte(data)) == nil || CheckShape(Shape(typ), []byte(data)) == nil {
+		if Check(typ, []byte(data)) == nil || fitsShape(Shape(typ), []byte(data)) == nil {
 			t.Errorf("%q was accepted", data)
 		}
 	}
@@ -84,5 +84,22 @@ func TestKnownErrorsKeepTheirIdentityAndOthersTheirText(t *testing.T) {
 	}
 	if text := stored(errors.New(strings.Repeat("€", maxText))).Error(); len(text) > maxText+20 || !utf8.ValidString(text) {
 		t.Errorf("a long text was cut badly, to %d bytes", len(text))
+	}
+}
+
+func fitsShape(shape, data []byte) error {
+	_, err := FromJSON(shape, data)
+	return err
+}
+
+type overError[T any] struct{ Over T }
+
+func (overError[T]) Error() string { return "over the limit" }
+
+func TestAGenericErrorKeepsItsIdentityInAnotherPackage(t *testing.T) {
+	known := Errors{Type[overError[time.Month]]("shop/pay", "overError[time.Month]")}
+	stored := Absolute("shop/pay", known.Encode("shop/pay", overError[time.Month]{time.May}))
+	if got, ok := errors.AsType[overError[time.Month]](known.Decode("shop/orders", stored)); !ok || got.Over != time.May {
+		t.Errorf("got %v, %v from %+v", got.Over, ok, stored)
 	}
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // Tickets implements [store.Listener].
-func (w *Worker) Tickets() { signal(w.tickets) }
+func (w *Worker) Tickets() { w.tickets.Ring() }
 
 // admitOften lets queued runs begin. Any worker does so for all queues. It makes no query until a ticket is seen.
 func (w *Worker) admitOften(ctx context.Context) {

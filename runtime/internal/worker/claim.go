@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sagagen/sagagen/runtime/internal/bell"
 	"github.com/sagagen/sagagen/runtime/internal/history"
 	"github.com/sagagen/sagagen/runtime/internal/journal"
 	"github.com/sagagen/sagagen/runtime/internal/store"
@@ -26,7 +27,7 @@ const (
 // cursor is the worker's place among one shard's due runs.
 type cursor struct {
 	shard   int
-	wake    chan struct{}
+	wake    bell.Bell
 	backlog atomic.Bool // More is due than the last claim could take.
 	starved atomic.Bool // The claimer waits for room.
 	pollNow atomic.Bool
@@ -49,7 +50,7 @@ func (c *cursor) expect(at history.Time) {
 	defer c.mu.Unlock()
 	if at < c.due {
 		c.due = at
-		signal(c.wake)
+		c.wake.Ring()
 	}
 }
 
@@ -91,7 +92,7 @@ func (w *Worker) pollOften(ctx context.Context) {
 	defer tick.Stop()
 	poll := func(shard int) {
 		w.cursors[shard].pollNow.Store(true)
-		signal(w.cursors[shard].wake)
+		w.cursors[shard].wake.Ring()
 	}
 	for {
 		select {

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -73,15 +74,19 @@ func (w *Worker) join(ctx context.Context) error {
 
 // heartbeat keeps the worker's row alive. A row that is late but still there
 // means that nobody took a run over, so after an outage the worker keeps them all.
-func (w *Worker) heartbeat() {
+// It returns an error only if the worker can never go on.
+func (w *Worker) heartbeat() error {
 	failing := false
 	for pause := time.Duration(0); ; {
 		select {
 		case <-w.ctx.Done():
-			return
+			return nil
 		case <-time.After(pause):
 		}
 		err := w.beat()
+		if errors.Is(err, store.ErrResharded) {
+			return err
+		}
 		if pause = w.Lease / 4; err != nil && w.ctx.Err() == nil {
 			if !failing {
 				w.env.Logger.Warn("the worker's heartbeat failed", "error", err)

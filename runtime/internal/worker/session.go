@@ -49,12 +49,12 @@ type news struct {
 	any               bool
 	claim             *journal.Claim
 	outcomes          []exec.Outcome
-	beats             []beat
+	saves             []save
 	poke, drain, rang bool
 }
 
-// beat is a step's heartbeat, which waits for its answer.
-type beat struct {
+// save is a step's progress, which waits for its answer.
+type save struct {
 	task     *exec.Task
 	progress []byte
 	answer   chan error
@@ -89,12 +89,12 @@ func (s *session) rest() bool {
 func (s *session) drive() {
 	exec.GrowStack()
 	for {
-		beats := s.hear()
+		saves := s.hear()
 		var tasks []*exec.Task
 		if s.Held() {
 			tasks = s.turn()
 		}
-		for _, b := range beats {
+		for _, b := range saves {
 			b.answer <- s.Interruption(b.task)
 		}
 		if s.Held() {
@@ -146,9 +146,9 @@ func (s *session) finished(o exec.Outcome) {
 	})
 }
 
-func (s *session) beat(ctx context.Context, t *exec.Task, progress []byte) error {
-	b := beat{t, progress, make(chan error, 1)}
-	s.tell(func() { s.beats = append(s.beats, b) })
+func (s *session) save(ctx context.Context, t *exec.Task, progress []byte) error {
+	b := save{t, progress, make(chan error, 1)}
+	s.tell(func() { s.saves = append(s.saves, b) })
 	select {
 	case err := <-b.answer:
 		return err
@@ -157,8 +157,8 @@ func (s *session) beat(ctx context.Context, t *exec.Task, progress []byte) error
 	}
 }
 
-// hear takes the news, and returns the heartbeats to answer after the next turn.
-func (s *session) hear() []beat {
+// hear takes the news, and returns the saves to answer after the next turn.
+func (s *session) hear() []save {
 	s.mu.Lock()
 	n := s.news
 	s.news = news{}
@@ -178,8 +178,8 @@ func (s *session) hear() []beat {
 	if s.w.ctx.Err() != nil {
 		s.Close()
 	}
-	for _, b := range n.beats {
-		s.check(s.Beat(b.task, b.progress))
+	for _, b := range n.saves {
+		s.check(s.SaveProgress(b.task, b.progress))
 	}
 	for _, o := range n.outcomes {
 		s.check(s.Finish(s.w.ctx, o))
@@ -188,7 +188,7 @@ func (s *session) hear() []beat {
 		s.pollAt = 0
 		s.Poke()
 	}
-	return n.beats
+	return n.saves
 }
 
 // turn commits what the run has decided, and returns the tasks that may begin.
@@ -227,7 +227,7 @@ func (s *session) turn() []*exec.Task {
 		s.attempts, s.cancel = context.WithCancel(leased)
 	}
 	for _, t := range tasks {
-		t.Beat = s.beat
+		t.SaveProgress = s.save
 	}
 	return tasks
 }

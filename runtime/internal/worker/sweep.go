@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sagagen/sagagen/runtime/internal/bell"
 	"github.com/sagagen/sagagen/runtime/internal/history"
 	"github.com/sagagen/sagagen/runtime/internal/store"
 )
@@ -14,7 +15,7 @@ import (
 // sweeper frees runs that are leased but that nobody executes: those of dead
 // workers, and this worker's own when the reply to a claim was lost.
 type sweeper struct {
-	wake chan struct{}
+	wake bell.Bell
 
 	mu        sync.Mutex
 	expiry    history.Time // The first at which another worker's lease runs out.
@@ -22,7 +23,7 @@ type sweeper struct {
 	suspected bool
 }
 
-func (s *sweeper) init() { s.wake, s.expiry = make(chan struct{}, 1), history.Never }
+func (s *sweeper) init() { s.wake, s.expiry = bell.New(), history.Never }
 
 func (s *sweeper) saw(workers []store.Worker, self int64) {
 	s.mu.Lock()
@@ -33,7 +34,7 @@ func (s *sweeper) saw(workers []store.Worker, self int64) {
 			s.expiry = min(s.expiry, w.Expires)
 		}
 	}
-	signal(s.wake)
+	s.wake.Ring()
 }
 
 func (s *sweeper) outage(grace time.Duration) {
@@ -47,7 +48,7 @@ func (s *sweeper) suspect() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.suspected = true
-	signal(s.wake)
+	s.wake.Ring()
 }
 
 func (w *Worker) sweepOften() {

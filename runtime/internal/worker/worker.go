@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sagagen/sagagen/runtime/internal/bell"
 	"github.com/sagagen/sagagen/runtime/internal/client"
 	"github.com/sagagen/sagagen/runtime/internal/exec"
 	"github.com/sagagen/sagagen/runtime/internal/history"
@@ -19,9 +20,10 @@ import (
 
 // Config is a worker's settings.
 type Config struct {
-	Name    string
-	Lease   time.Duration
-	MaxRuns int
+	Name     string
+	Lease    time.Duration
+	MaxRuns  int
+	MaxBytes int64 // The size of values past which it takes no more runs.
 }
 
 // Worker executes runs until its context ends.
@@ -45,14 +47,15 @@ type Worker struct {
 
 	cursors []*cursor
 	sweep   sweeper
-	tickets chan struct{} // A queue may have work.
+	tickets bell.Bell // A queue may have work.
 }
 
 // Run executes runs until ctx ends. Then it lets attempts finish, hands its runs over, and returns nil.
+// It gives [store.ErrResharded] if the shards were changed while it was taken for dead.
 func Run(ctx context.Context, c *client.Client, st *store.Store, cfg Config) error {
 	env := c.Env()
 	w := &Worker{Config: cfg, env: env, store: st, offers: env.Registry.Offers(),
-		sessions: map[history.UID]*session{}, claiming: map[int64]int{}, tickets: make(chan struct{}, 1)}
+		sessions: map[history.UID]*session{}, claiming: map[int64]int{}, tickets: bell.New()}
 	w.sweep.init()
 	var abort context.CancelFunc
 	w.ctx, abort = context.WithCancel(context.WithoutCancel(ctx))
@@ -81,17 +84,21 @@ func Run(ctx context.Context, c *client.Client, st *store.Store, cfg Config) err
 	}
 
 	var upkeep, claims sync.WaitGroup
-	upkeep.Go(w.heartbeat)
+	var fatal error
+	ctx, stop := context.WithCancel(ctx)
+	upkeep.Go(func() {
+		fatal = w.heartbeat()
+		stop()
+	})
 	upkeep.Go(w.sweepOften)
 	for shard := range st.Shards {
-		w.cursors = append(w.cursors, &cursor{shard: shard, wake: make(chan struct{}, 1)})
+		w.cursors = append(w.cursors, &cursor{shard: shard, wake: bell.New()})
 	}
 	st.Subscribe(w, w.offers)
 	c.SetLocal(w)
 	for _, cur := range w.cursors {
 		claims.Go(func() { w.claimOften(ctx, cur) })
 	}
-
 	claims.Go(func() { w.pollOften(ctx) })
 	claims.Go(func() { w.admitOften(ctx) })
 
@@ -103,7 +110,7 @@ func Run(ctx context.Context, c *client.Client, st *store.Store, cfg Config) err
 	abort()
 	upkeep.Wait()
 	w.leave()
-	return nil
+	return fatal
 }
 
 // drain waits until no run is held. Without a lease there is nothing to hand over, so it then gives up.
@@ -121,12 +128,9 @@ func (w *Worker) drain(abort func()) {
 	w.held.Wait()
 }
 
-// maxBytes is the size of values past which a worker takes no more runs.
-const maxBytes = 256 << 20
-
 // room returns how many more runs the worker may hold. The caller has the lock.
 func (w *Worker) room() int {
-	if w.bytes.Load() >= maxBytes {
+	if w.bytes.Load() >= w.MaxBytes {
 		return 0
 	}
 	return w.MaxRuns - len(w.sessions) - w.reserved
@@ -221,7 +225,7 @@ func (w *Worker) retire(s *session) (over bool) {
 	w.mu.Unlock()
 	for _, cur := range w.cursors {
 		if over && cur.starved.Load() {
-			signal(cur.wake)
+			cur.wake.Ring()
 		}
 	}
 	return over
@@ -234,12 +238,5 @@ func (w *Worker) Mail(run history.UID) {
 	w.mu.Unlock()
 	if s != nil {
 		s.tell(func() { s.poke = true })
-	}
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
 	}
 }

@@ -138,6 +138,70 @@ func ContinueTour(ctx saga.Context) error {
 	return err
 }
 
+// StartHaggle starts a run of Haggle.
+// Starting again with the same id and input gives the same run.
+func StartHaggle(ctx context.Context, c engine.Client, id string, opts ...engine.Option) (*HaggleRun, error) {
+	run, err := bind.Start(ctx, c, SagaPackage, "Haggle", id, nil, opts)
+	if err != nil {
+		return nil, err
+	}
+	return &HaggleRun{run}, nil
+}
+
+// GetHaggle returns a handle to a run of Haggle, without checking that it exists.
+func GetHaggle(c engine.Client, id string) *HaggleRun {
+	return &HaggleRun{bind.Get(c, SagaPackage, "Haggle", id)}
+}
+
+// HaggleRun is a handle to a run of Haggle.
+type HaggleRun struct {
+	run *bind.Run
+}
+
+// ID returns the id that the run was started with.
+func (r *HaggleRun) ID() string {
+	return r.run.ID()
+}
+
+// Result waits until the run ends or stops for review.
+func (r *HaggleRun) Result(ctx context.Context) error {
+	_, err := bind.Wait[bind.None](ctx, r.run)
+	return err
+}
+
+// Cancel asks the run to stop and undo what it has done.
+func (r *HaggleRun) Cancel(ctx context.Context, reason string) error {
+	return r.run.Cancel(ctx, reason)
+}
+
+// Describe tells what the run has done and what it owes.
+func (r *HaggleRun) Describe(ctx context.Context) (engine.Run, error) {
+	return r.run.Describe(ctx)
+}
+
+// SendOffer delivers a signal, which the run takes with AwaitOffer.
+func (r *HaggleRun) SendOffer(ctx context.Context, v Offer, opts ...engine.Option) error {
+	return r.run.Send(ctx, "Offer", &v, opts)
+}
+
+// AskOffer delivers a signal, and waits for the run's reply or refusal.
+func (r *HaggleRun) AskOffer(ctx context.Context, v Offer, opts ...engine.Option) (Offer, error) {
+	return bind.Ask[Offer](ctx, r.run, "Offer", &v, opts)
+}
+
+// HaggleChild runs Haggle as a child of the calling workflow.
+func HaggleChild(ctx saga.Context, opts ...saga.ChildOption) error {
+	_, err := bind.Child[bind.None](ctx, SagaPackage, "Haggle", nil, opts)
+	return err
+}
+
+// ContinueHaggle begins the run again with a fresh history.
+// Only Haggle may call it, in a return statement.
+func ContinueHaggle(ctx saga.Context) error {
+	_, err := bind.Continue[bind.None](ctx, "Haggle", nil)
+	return err
+}
+
 // StartStocktake starts a run of Stocktake.
 // Starting again with the same id and input gives the same run.
 func StartStocktake(ctx context.Context, c engine.Client, id string, b Batch, opts ...engine.Option) (*StocktakeRun, error) {
@@ -266,6 +330,22 @@ func SignalTourRelease(ctx saga.Context, id string, v Release) error {
 	return bind.Signal(ctx, "Tour", id, "Release", &v)
 }
 
+// AwaitOffer waits for the run's next Offer, or returns saga.ErrTimeout.
+// The reply answers whoever asked.
+func AwaitOffer(ctx saga.Context, timeout time.Duration) (Offer, saga.Reply[Offer], error) {
+	return bind.AwaitAsk[Offer, Offer](ctx, "Offer", timeout)
+}
+
+// WithOffer makes a start deliver v, to the new run or to the one that has the id already.
+func WithOffer(v Offer) engine.Option {
+	return bind.WithSignal("Offer", &v, "Haggle")
+}
+
+// SignalHaggleOffer sends v from a workflow to a run of Haggle.
+func SignalHaggleOffer(ctx saga.Context, id string, v Offer) error {
+	return bind.Signal(ctx, "Haggle", id, "Offer", &v)
+}
+
 // ReserveStep runs Reserve as a step of a workflow.
 // unreserve undoes it if the workflow fails.
 func ReserveStep(ctx saga.Context, arg Order) error {
@@ -308,6 +388,15 @@ func RegisterSagas(c engine.Client) error {
 			},
 			Run: func(ctx saga.Context, _ bind.None) (bind.None, error) {
 				return bind.None{}, Tour(ctx)
+			},
+		},
+		bind.Workflow[bind.None, bind.None]{
+			Name: "Haggle",
+			Signals: []bind.SignalType{
+				bind.SignalOf[Offer]("Offer"),
+			},
+			Run: func(ctx saga.Context, _ bind.None) (bind.None, error) {
+				return bind.None{}, Haggle(ctx)
 			},
 		},
 		bind.Workflow[Batch, bind.None]{

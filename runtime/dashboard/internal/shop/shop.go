@@ -96,6 +96,31 @@ func Tour(ctx saga.Context) error {
 	return saga.Escalate(ctx, "is the parcel too heavy?")
 }
 
+// Offer asks for a price, and is answered with another.
+//
+//saga:signal Haggle reply=Offer
+type Offer struct {
+	Amount uint64
+	Card   string `saga:"secret"`
+}
+
+// Haggle refuses offers of nothing, and asks one more than the first of something.
+//
+//saga:workflow
+func Haggle(ctx saga.Context) error {
+	for {
+		offer, reply, err := AwaitOffer(ctx, saga.Forever)
+		if err != nil {
+			return err
+		}
+		if offer.Amount > 0 {
+			reply.Send(ctx, Offer{offer.Amount + 1, offer.Card})
+			return nil
+		}
+		reply.Refuse(ctx, errors.New("<b>too little</b>"))
+	}
+}
+
 // Batch is a run of many steps.
 type Batch struct {
 	Steps    int

@@ -54,8 +54,8 @@ WITH offers AS (
     SELECT unnest((SELECT $3::text[])) AS workflow, unnest((SELECT $4::integer[])) AS oldest,
         unnest((SELECT $5::integer[])) AS version
 ), picked AS (
-    SELECT c.uid FROM offers o, LATERAL (
-        SELECT v.uid, v.due FROM sagagen_schema.live v
+    SELECT c.place FROM offers o, LATERAL (
+        SELECT v.ctid::tid AS place, v.due FROM sagagen_schema.live v
         WHERE v.workflow = o.workflow AND v.worker IS NULL
             AND v.due BETWEEN (SELECT $6::timestamptz) AND (SELECT $7::timestamptz)
             AND v.needs <= o.version AND (v.replays = 0 OR v.replays >= o.oldest)
@@ -64,8 +64,9 @@ WITH offers AS (
     ORDER BY c.due LIMIT (SELECT $8::integer)
 )
 UPDATE sagagen_schema.live l SET worker = $1::bigint, token = $2::bigint
-WHERE l.uid = ANY (ARRAY(SELECT p.uid FROM picked p))
-RETURNING l.uid, l.workflow, l.id, l.mail, l.seen, l.base, l.version, l.replays, l.needs, l.flags, l.status
+WHERE l.ctid = ANY (ARRAY(SELECT p.place FROM picked p))
+RETURNING l.uid, l.workflow, l.id, l.mail, l.seen, l.base, l.version, l.replays, l.needs, l.flags, l.status,
+    (SELECT CASE WHEN y.pos = l.base THEN y.data END FROM sagagen_schema.history y WHERE y.uid = l.uid ORDER BY y.pos DESC LIMIT 1)::bytea AS data
 `
 
 type ClaimRunsParams struct {
@@ -91,9 +92,12 @@ type ClaimRunsRow struct {
 	Needs    int32
 	Flags    int16
 	Status   string
+	Data     []byte
 }
 
 // ClaimRuns leases the runs that have been due longest. The scan starts at since, to pass over dead rows.
+// A history of one row comes with its claim. Going by ctid passes over a run that changed
+// after this statement's snapshot, so the snapshot has the whole history of the others.
 func (q *Queries) ClaimRuns(ctx context.Context, arg ClaimRunsParams) ([]ClaimRunsRow, error) {
 	rows, err := q.db.Query(ctx, claimRuns,
 		arg.Worker,
@@ -124,6 +128,7 @@ func (q *Queries) ClaimRuns(ctx context.Context, arg ClaimRunsParams) ([]ClaimRu
 			&i.Needs,
 			&i.Flags,
 			&i.Status,
+			&i.Data,
 		); err != nil {
 			return nil, err
 		}
@@ -231,19 +236,20 @@ WITH offers AS (
 )
 SELECT min(c.due)::timestamptz AS due,
     (EXISTS (SELECT 1 FROM sagagen_schema.tickets t WHERE t.state = 'waiting')
+        OR (SELECT min(t.due) FROM sagagen_schema.tickets t WHERE t.state = 'delayed') <= (SELECT $1::timestamptz) IS TRUE
         OR EXISTS (SELECT 1 FROM sagagen_schema.tickets t WHERE t.state = 'ended'))::boolean AS tickets
 FROM offers o, LATERAL (
     SELECT v.due FROM sagagen_schema.live v
     WHERE v.workflow = o.workflow AND v.worker IS NULL
-        AND v.due BETWEEN (SELECT $1::timestamptz) AND (SELECT $2::timestamptz)
+        AND v.due BETWEEN (SELECT $2::timestamptz) AND (SELECT $1::timestamptz)
         AND v.needs <= o.version AND (v.replays = 0 OR v.replays >= o.oldest)
     ORDER BY v.due LIMIT 1
 ) c
 `
 
 type NextDueParams struct {
-	Since    pgtype.Timestamptz
 	Until    pgtype.Timestamptz
+	Since    pgtype.Timestamptz
 	Workflow []string
 	Oldest   []int32
 	Version  []int32
@@ -256,8 +262,8 @@ type NextDueRow struct {
 
 func (q *Queries) NextDue(ctx context.Context, arg NextDueParams) ([]NextDueRow, error) {
 	rows, err := q.db.Query(ctx, nextDue,
-		arg.Since,
 		arg.Until,
+		arg.Since,
 		arg.Workflow,
 		arg.Oldest,
 		arg.Version,

@@ -13,17 +13,18 @@ import (
 
 const addTickets = `-- name: AddTickets :many
 WITH input AS (
-    SELECT unnest($1::uuid[]) AS uid, unnest($2::timestamptz[]) AS due, unnest($3::integer[]) AS priority,
-        unnest($4::text[]) AS queue, unnest($5::text[]) AS key
+    SELECT unnest($2::uuid[]) AS uid, unnest($3::timestamptz[]) AS due, unnest($4::integer[]) AS priority,
+        unnest($5::text[]) AS queue, unnest($6::text[]) AS key
 )
 INSERT INTO sagagen_schema.tickets (uid, due, priority, state, queue, key)
-SELECT i.uid, i.due, i.priority, 'waiting', i.queue, i.key
+SELECT i.uid, i.due, i.priority, CASE WHEN i.due > $1::timestamptz THEN 'delayed' ELSE 'waiting' END, i.queue, i.key
 FROM input i, LATERAL (SELECT 1 FROM sagagen_schema.live v WHERE v.uid = i.uid LIMIT 1) l
 ON CONFLICT (uid) DO NOTHING
 RETURNING uid
 `
 
 type AddTicketsParams struct {
+	Now      pgtype.Timestamptz
 	Uid      []pgtype.UUID
 	Due      []pgtype.Timestamptz
 	Priority []int32
@@ -34,6 +35,7 @@ type AddTicketsParams struct {
 // AddTickets follows StartRuns, for the runs that it created.
 func (q *Queries) AddTickets(ctx context.Context, arg AddTicketsParams) ([]pgtype.UUID, error) {
 	rows, err := q.db.Query(ctx, addTickets,
+		arg.Now,
 		arg.Uid,
 		arg.Due,
 		arg.Priority,
@@ -346,6 +348,41 @@ func (q *Queries) Queues(ctx context.Context) ([]SagagenSchemaQueue, error) {
 			return nil, err
 		}
 		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const ripenTickets = `-- name: RipenTickets :many
+UPDATE sagagen_schema.tickets u SET state = 'waiting'
+WHERE u.uid = ANY (ARRAY(
+    SELECT t.uid FROM sagagen_schema.tickets t WHERE t.state = 'delayed' AND t.due <= $1::timestamptz
+    ORDER BY t.due, t.priority DESC LIMIT $2::integer
+)) AND u.state || '' = 'delayed'
+RETURNING u.uid
+`
+
+type RipenTicketsParams struct {
+	Now  pgtype.Timestamptz
+	Most int32
+}
+
+// Delayed tickets are kept out of the line, where every round would pass over them.
+func (q *Queries) RipenTickets(ctx context.Context, arg RipenTicketsParams) ([]pgtype.UUID, error) {
+	rows, err := q.db.Query(ctx, ripenTickets, arg.Now, arg.Most)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []pgtype.UUID
+	for rows.Next() {
+		var uid pgtype.UUID
+		if err := rows.Scan(&uid); err != nil {
+			return nil, err
+		}
+		items = append(items, uid)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err

@@ -113,7 +113,7 @@ const unblockAllTickets = `-- name: UnblockAllTickets :exec
 UPDATE sagagen_schema.tickets SET state = 'waiting' WHERE state = 'blocked'
 `
 
-// The ticket that was to free a key may have outlived its run, and is then not moved. The next pass blocks them again.
+// The ticket that was to free a key may have outlived its run, and is then not moved. The next round blocks them again.
 func (q *Queries) UnblockAllTickets(ctx context.Context) error {
 	_, err := q.db.Exec(ctx, unblockAllTickets)
 	return err

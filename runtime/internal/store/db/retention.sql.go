@@ -116,6 +116,47 @@ func (q *Queries) LockEndedRuns(ctx context.Context, uid []pgtype.UUID) ([]pgtyp
 	return items, nil
 }
 
+const trimRun = `-- name: TrimRun :many
+WITH run AS (
+    SELECT v.uid, v.base, v.seen FROM sagagen_schema.live v
+    WHERE v.uid = (SELECT r.uid FROM sagagen_schema.runs r WHERE r.id = $1::text AND r.workflow || '' = $2::text)
+), history AS (
+    DELETE FROM sagagen_schema.history y WHERE y.uid = (SELECT r.uid FROM run r) AND y.pos > 0 AND y.pos < (
+        SELECT least(r.base, (SELECT min(z.pos) FROM sagagen_schema.history z WHERE z.uid = r.uid AND z.pos > 0) + 100000) FROM run r)
+), inbox AS (
+    DELETE FROM sagagen_schema.inbox b
+    WHERE b.uid = (SELECT r.uid FROM run r) AND b.seq <= (SELECT r.seen FROM run r) AND b.sent_at < $3::timestamptz
+)
+SELECT r.uid FROM run r
+`
+
+type TrimRunParams struct {
+	ID       string
+	Workflow string
+	Before   pgtype.Timestamptz
+}
+
+// TrimRun deletes some of the rows before a live run's current history, except the first, and old mail that it has taken.
+func (q *Queries) TrimRun(ctx context.Context, arg TrimRunParams) ([]pgtype.UUID, error) {
+	rows, err := q.db.Query(ctx, trimRun, arg.ID, arg.Workflow, arg.Before)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []pgtype.UUID
+	for rows.Next() {
+		var uid pgtype.UUID
+		if err := rows.Scan(&uid); err != nil {
+			return nil, err
+		}
+		items = append(items, uid)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const unattendedRuns = `-- name: UnattendedRuns :many
 SELECT i.uid::uuid AS uid FROM unnest($1::uuid[]) AS i(uid)
 WHERE NOT EXISTS (SELECT 1 FROM sagagen_schema.findings f WHERE f.uid = i.uid AND f.closed_at IS NULL OFFSET 0)

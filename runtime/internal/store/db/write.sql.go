@@ -21,7 +21,7 @@ WITH input AS (
     ) l
 ), added AS (
     INSERT INTO sagagen_schema.history (uid, pos, data)
-    SELECT h.uid, h.pos, h.data FROM held h WHERE length(h.data) > 0
+    SELECT h.uid, h.pos, h.data FROM held h, sagagen_schema.here WHERE length(h.data) > 0
 )
 SELECT h.uid::uuid AS uid, h.mail::integer AS mail FROM held h
 `
@@ -110,9 +110,10 @@ WITH input AS (
         unnest((SELECT $3::integer[])) AS pos, unnest((SELECT $4::bytea[])) AS digest
 )
 SELECT i.n::integer AS n, (l.token IS NOT NULL)::boolean AS live, coalesce(l.token, 0)::bigint AS token,
-    coalesce(l.mail, 0)::integer AS mail, (h.digest IS NOT NULL)::boolean AS taken, coalesce(h.digest = i.digest, false)::boolean AS landed
+    coalesce(l.mail, 0)::integer AS mail, coalesce(h.digest IS NOT NULL OR i.pos < l.base, false)::boolean AS taken,
+    coalesce(h.digest = i.digest, false)::boolean AS landed
 FROM input i
-LEFT JOIN LATERAL (SELECT v.token, v.mail FROM sagagen_schema.live v WHERE v.uid = i.uid LIMIT 1) l ON true
+LEFT JOIN LATERAL (SELECT v.token, v.mail, v.base FROM sagagen_schema.live v WHERE v.uid = i.uid LIMIT 1) l ON true
 LEFT JOIN LATERAL (SELECT sha256(y.data) AS digest FROM sagagen_schema.history y WHERE y.uid = i.uid AND y.pos = i.pos LIMIT 1) h ON true
 `
 
@@ -133,6 +134,7 @@ type CheckWritesRow struct {
 }
 
 // CheckWrites says what became of writes that were skipped, or whose reply was lost.
+// A position before the current history is taken, even if its row has been trimmed.
 func (q *Queries) CheckWrites(ctx context.Context, arg CheckWritesParams) ([]CheckWritesRow, error) {
 	rows, err := q.db.Query(ctx, checkWrites,
 		arg.N,
@@ -172,17 +174,18 @@ WITH input AS (
         unnest((SELECT $5::text[])) AS status, unnest((SELECT $6::integer[])) AS base,
         unnest((SELECT $7::integer[])) AS version
 ), held AS (
-    SELECT i.uid, i.token, i.pos, i.data, i.status, i.base, i.version, l.workflow FROM input i, LATERAL (
+    SELECT i.uid, i.token, i.pos, i.data, i.status, i.base, i.version, l.workflow, now() AS at FROM input i, LATERAL (
         SELECT v.workflow FROM sagagen_schema.live v WHERE v.uid = i.uid AND v.token = i.token FOR UPDATE SKIP LOCKED
     ) l
 ), added AS (
-    INSERT INTO sagagen_schema.history (uid, pos, data) SELECT h.uid, h.pos, h.data FROM held h
+    INSERT INTO sagagen_schema.history (uid, pos, data) SELECT h.uid, h.pos, h.data FROM held h, sagagen_schema.here
 ), gone AS (
     DELETE FROM sagagen_schema.live v WHERE v.uid = ANY (ARRAY(SELECT h.uid FROM held h))
+), ended AS (
+    INSERT INTO sagagen_schema.ended (uid, ended_at, base, last, version, status, workflow)
+    SELECT h.uid, h.at, h.base, h.pos, h.version, h.status, h.workflow FROM held h, sagagen_schema.here
 )
-INSERT INTO sagagen_schema.ended (uid, ended_at, base, last, version, status, workflow)
-SELECT h.uid, now(), h.base, h.pos, h.version, h.status, h.workflow FROM held h
-RETURNING uid
+SELECT h.uid::uuid AS uid FROM held h
 `
 
 type EndRunsParams struct {
@@ -296,6 +299,9 @@ WHERE set_config('enable_seqscan', 'off', true) || set_config('enable_bitmapscan
 //
 // Whatever can begin a transaction's use of a shard names of_n_shards. The view
 // is never read, so it costs only its lock.
+//
+// Citus runs each of these in parts. To keep them to the shard's node, every insert
+// is in a WITH, and joins the view named here. Such an insert must not call now() itself.
 // Prepare begins every pipeline. Its settings last for the transaction only.
 func (q *Queries) Prepare(ctx context.Context, lockTimeout string) ([]pgtype.Timestamptz, error) {
 	rows, err := q.db.Query(ctx, prepare, lockTimeout)
@@ -323,7 +329,8 @@ WITH input AS (
         unnest((SELECT $4::uuid[])) AS uid, unnest((SELECT $5::text[])) AS key,
         unnest((SELECT $6::bytea[])) AS data, unnest((SELECT $7::smallint[])) AS veto
 ), held AS (
-    SELECT i.n, i.key, i.data, l.uid, l.workflow, l.worker, l.mail + row_number() OVER (PARTITION BY l.uid ORDER BY i.n) AS seq
+    SELECT i.n, i.key, i.data, l.uid, l.workflow, l.worker, now() AS at,
+        l.mail + row_number() OVER (PARTITION BY l.uid ORDER BY i.n) AS seq
     FROM input i, LATERAL (
         SELECT v.uid, v.workflow, v.mail, v.worker FROM sagagen_schema.live v
         WHERE v.uid = coalesce(i.uid, (SELECT r.uid FROM sagagen_schema.runs r WHERE r.id = i.id AND r.workflow || '' = i.workflow))
@@ -332,11 +339,11 @@ WITH input AS (
     ) l
 ), added AS (
     INSERT INTO sagagen_schema.inbox (uid, sent_at, seq, key, data)
-    SELECT h.uid, now(), h.seq, h.key, h.data FROM held h
+    SELECT h.uid, h.at, h.seq, h.key, h.data FROM held h, sagagen_schema.here
     ON CONFLICT (uid, key) DO NOTHING
 ), woken AS (
     INSERT INTO sagagen_schema.live AS v (uid, token, due, mail, seen, base, version, replays, needs, flags, status, workflow, id)
-    SELECT h.uid, 0, now(), max(h.seq), 0, 0, 0, 0, 0, 0, '', '', '' FROM held h GROUP BY h.uid
+    SELECT h.uid, 0, min(h.at), max(h.seq), 0, 0, 0, 0, 0, 0, '', '', '' FROM held h, sagagen_schema.here GROUP BY h.uid
     ON CONFLICT (uid) DO UPDATE SET mail = excluded.mail, due = least(v.due, excluded.due)
 )
 SELECT h.n::integer AS n, h.uid::uuid AS uid, h.workflow::text AS workflow, (h.worker IS NOT NULL)::boolean AS leased FROM held h
@@ -398,12 +405,14 @@ WITH fence AS (SELECT 1 FROM sagagen_schema.of_n_shards), woken AS (
     WHERE v.uid = (SELECT r.uid FROM sagagen_schema.runs r WHERE r.id = $1::text AND r.workflow || '' = $2::text)
         AND v.flags & $3::smallint = 0
     RETURNING v.uid, v.mail
+), sent AS (
+    SELECT w.uid, w.mail, now() AS at FROM woken w
 ), added AS (
     INSERT INTO sagagen_schema.inbox (uid, sent_at, seq, key, data)
-    SELECT w.uid, now(), w.mail, $4::text, $5::bytea FROM woken w
+    SELECT s.uid, s.at, s.mail, $4::text, $5::bytea FROM sent s, sagagen_schema.here
     ON CONFLICT (uid, key) DO NOTHING
 )
-SELECT w.uid::uuid AS uid FROM woken w
+SELECT s.uid::uuid AS uid FROM sent s
 `
 
 type SendMailWaitingParams struct {
@@ -448,27 +457,27 @@ WITH fence AS (SELECT 1 FROM sagagen_schema.of_n_shards), input AS (
         unnest((SELECT $6::bigint[])) AS worker, unnest((SELECT $7::bigint[])) AS token,
         unnest((SELECT $8::timestamptz[])) AS due, unnest((SELECT $9::text[])) AS status,
         unnest((SELECT $10::integer[])) AS version, unnest((SELECT $11::integer[])) AS replays,
-        unnest((SELECT $12::integer[])) AS needs, unnest((SELECT $13::smallint[])) AS flags
+        unnest((SELECT $12::integer[])) AS needs, unnest((SELECT $13::smallint[])) AS flags, now() AS at
 ), created AS (
     INSERT INTO sagagen_schema.runs (uid, created_at, id, workflow, labels)
-    SELECT i.uid, now(), i.id, i.workflow, nullif(i.labels, '')::jsonb FROM input i
+    SELECT i.uid, i.at, i.id, i.workflow, nullif(i.labels, '')::jsonb FROM input i, sagagen_schema.here
     ON CONFLICT (id, workflow) DO NOTHING
     RETURNING uid
 ), fresh AS (
     -- IS TRUE keeps this a hashed lookup and no join.
-    SELECT i.uid, i.workflow, i.id, i.labels, i.data, i.worker, i.token, i.due, i.status, i.version, i.replays, i.needs, i.flags, i.status IN ('completed', 'compensated') AS over
+    SELECT i.uid, i.workflow, i.id, i.labels, i.data, i.worker, i.token, i.due, i.status, i.version, i.replays, i.needs, i.flags, i.at, i.status IN ('completed', 'compensated') AS over
     FROM input i WHERE (i.uid IN (SELECT c.uid FROM created c)) IS TRUE
 ), live AS (
     INSERT INTO sagagen_schema.live (uid, worker, token, due, mail, seen, base, version, replays, needs, flags, status, workflow, id)
     SELECT f.uid, nullif(f.worker, 0), f.token, f.due, 0, 0, 0, f.version, f.replays, f.needs, f.flags, f.status, f.workflow, f.id
-    FROM fresh f WHERE NOT f.over
+    FROM fresh f, sagagen_schema.here WHERE NOT f.over
 ), ended AS (
     INSERT INTO sagagen_schema.ended (uid, ended_at, base, last, version, status, workflow)
-    SELECT f.uid, now(), 0, 0, f.version, f.status, f.workflow FROM fresh f WHERE f.over
+    SELECT f.uid, f.at, 0, 0, f.version, f.status, f.workflow FROM fresh f, sagagen_schema.here WHERE f.over
+), added AS (
+    INSERT INTO sagagen_schema.history (uid, pos, data) SELECT f.uid, 0, f.data FROM fresh f, sagagen_schema.here
 )
-INSERT INTO sagagen_schema.history (uid, pos, data)
-SELECT f.uid, 0, f.data FROM fresh f
-RETURNING uid
+SELECT c.uid FROM created c
 `
 
 type StartRunsParams struct {
@@ -523,35 +532,35 @@ func (q *Queries) StartRuns(ctx context.Context, arg StartRunsParams) ([]pgtype.
 
 const updateRuns = `-- name: UpdateRuns :many
 WITH input AS (
-    SELECT unnest((SELECT $2::uuid[])) AS uid, unnest((SELECT $3::bigint[])) AS token,
-        unnest((SELECT $4::integer[])) AS pos, unnest((SELECT $5::bytea[])) AS data,
-        unnest((SELECT $6::boolean[])) AS seize, unnest((SELECT $7::bigint[])) AS worker,
-        unnest((SELECT $8::timestamptz[])) AS due, unnest((SELECT $9::integer[])) AS seen,
-        unnest((SELECT $10::integer[])) AS answered,
-        unnest((SELECT $11::text[])) AS status, unnest((SELECT $12::integer[])) AS base,
-        unnest((SELECT $13::integer[])) AS version, unnest((SELECT $14::integer[])) AS replays,
-        unnest((SELECT $15::integer[])) AS needs, unnest((SELECT $16::smallint[])) AS flags
+    SELECT unnest((SELECT $1::uuid[])) AS uid, unnest((SELECT $2::bigint[])) AS token,
+        unnest((SELECT $3::integer[])) AS pos, unnest((SELECT $4::bytea[])) AS data,
+        unnest((SELECT $5::boolean[])) AS seize, unnest((SELECT $6::bigint[])) AS worker,
+        unnest((SELECT $7::timestamptz[])) AS due, unnest((SELECT $8::integer[])) AS seen,
+        unnest((SELECT $9::integer[])) AS answered,
+        unnest((SELECT $10::text[])) AS status, unnest((SELECT $11::integer[])) AS base,
+        unnest((SELECT $12::integer[])) AS version, unnest((SELECT $13::integer[])) AS replays,
+        unnest((SELECT $14::integer[])) AS needs, unnest((SELECT $15::smallint[])) AS flags
 ), held AS (
     SELECT i.uid, i.token, i.pos, i.data, i.seize, i.worker, i.due, i.seen, i.answered, i.status, i.base, i.version, i.replays, i.needs, i.flags, l.mail FROM input i, LATERAL (
-        SELECT v.mail FROM sagagen_schema.live v WHERE v.uid = i.uid AND (v.token = i.token OR i.seize) FOR UPDATE SKIP LOCKED
+        SELECT v.mail FROM sagagen_schema.live v WHERE v.uid = i.uid AND (v.token = i.token OR i.seize AND i.pos > v.base) FOR UPDATE SKIP LOCKED
     ) l
 ), added AS (
     INSERT INTO sagagen_schema.history (uid, pos, data)
-    SELECT h.uid, h.pos, h.data FROM held h WHERE length(h.data) > 0
+    SELECT h.uid, h.pos, h.data FROM held h, sagagen_schema.here WHERE length(h.data) > 0
+), changed AS (
+    INSERT INTO sagagen_schema.live AS v (uid, worker, token, due, mail, seen, answered, base, version, replays, needs, flags, status, workflow, id)
+    SELECT h.uid, nullif(h.worker, 0), CASE WHEN h.worker = 0 THEN 0 ELSE h.token END,
+        CASE WHEN h.worker = 0 AND h.mail > h.seen THEN least(h.due, $16::timestamptz) ELSE h.due END,
+        0, h.seen, h.answered, h.base, h.version, h.replays, h.needs, h.flags, h.status, '', ''
+    FROM held h, sagagen_schema.here
+    ON CONFLICT (uid) DO UPDATE SET worker = excluded.worker, token = excluded.token, due = excluded.due, seen = excluded.seen,
+        answered = greatest(v.answered, excluded.answered), base = excluded.base, version = excluded.version, replays = excluded.replays,
+        needs = excluded.needs, flags = excluded.flags, status = excluded.status
 )
-INSERT INTO sagagen_schema.live AS v (uid, worker, token, due, mail, seen, answered, base, version, replays, needs, flags, status, workflow, id)
-SELECT h.uid, nullif(h.worker, 0), CASE WHEN h.worker = 0 THEN 0 ELSE h.token END,
-    CASE WHEN h.worker = 0 AND h.mail > h.seen THEN least(h.due, $1::timestamptz) ELSE h.due END,
-    0, h.seen, h.answered, h.base, h.version, h.replays, h.needs, h.flags, h.status, '', ''
-FROM held h
-ON CONFLICT (uid) DO UPDATE SET worker = excluded.worker, token = excluded.token, due = excluded.due, seen = excluded.seen,
-    answered = greatest(v.answered, excluded.answered), base = excluded.base, version = excluded.version, replays = excluded.replays, needs = excluded.needs,
-    flags = excluded.flags, status = excluded.status
-RETURNING uid, mail
+SELECT h.uid::uuid AS uid, h.mail::integer AS mail FROM held h
 `
 
 type UpdateRunsParams struct {
-	Now      pgtype.Timestamptz
 	Uid      []pgtype.UUID
 	Token    []int64
 	Pos      []int32
@@ -567,6 +576,7 @@ type UpdateRunsParams struct {
 	Replays  []int32
 	Needs    []int32
 	Flags    []int16
+	Now      pgtype.Timestamptz
 }
 
 type UpdateRunsRow struct {
@@ -578,7 +588,6 @@ type UpdateRunsRow struct {
 // unseen mail is due at once: sender and parker lock the same row, so one sees the other.
 func (q *Queries) UpdateRuns(ctx context.Context, arg UpdateRunsParams) ([]UpdateRunsRow, error) {
 	rows, err := q.db.Query(ctx, updateRuns,
-		arg.Now,
 		arg.Uid,
 		arg.Token,
 		arg.Pos,
@@ -594,6 +603,7 @@ func (q *Queries) UpdateRuns(ctx context.Context, arg UpdateRunsParams) ([]Updat
 		arg.Replays,
 		arg.Needs,
 		arg.Flags,
+		arg.Now,
 	)
 	if err != nil {
 		return nil, err

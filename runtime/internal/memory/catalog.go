@@ -9,9 +9,7 @@ import (
 	"github.com/sagagen/sagagen/runtime/internal/queue"
 )
 
-var _ journal.Directory = (*Journal)(nil)
-
-// Declare implements [journal.Directory].
+// Declare implements [journal.Catalog].
 func (j *Journal) Declare(_ context.Context, entries []journal.Entry, queues []queue.Queue) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -30,7 +28,7 @@ func (j *Journal) Declare(_ context.Context, entries []journal.Entry, queues []q
 	return nil
 }
 
-// Entries implements [journal.Directory].
+// Entries implements [journal.Catalog].
 func (j *Journal) Entries(_ context.Context, workflow, event string, _ journal.Tx) (entries []journal.Entry, _ error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -42,14 +40,14 @@ func (j *Journal) Entries(_ context.Context, workflow, event string, _ journal.T
 	return entries, nil
 }
 
-// HasQueue implements [journal.Directory].
+// HasQueue implements [journal.Catalog].
 func (j *Journal) HasQueue(_ context.Context, name string) (bool, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return j.queues[name] != nil, nil
 }
 
-// Retire implements [journal.Directory].
+// Retire implements [journal.Journal].
 func (j *Journal) Retire(_ context.Context, ref journal.Ref, _ journal.Tx) (bool, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -65,5 +63,5 @@ func (j *Journal) Retire(_ context.Context, ref journal.Ref, _ journal.Tx) (bool
 	return true, nil
 }
 
-// Atomically implements [journal.Directory]. Nothing here fails halfway, so it needs no transaction.
+// Atomically implements [journal.Journal]. Nothing here fails halfway, so it needs no transaction.
 func (j *Journal) Atomically(_ context.Context, f func(journal.Tx) error) error { return f(nil) }

@@ -10,32 +10,32 @@ import (
 	"github.com/sagagen/sagagen/runtime/internal/journal"
 )
 
-// Effect is what a history says of a step's effect in the outside world.
-type Effect uint8
+// Fate is what a history says became of an effect.
+type Fate uint8
 
-// What a history can say. The numbers are part of findings' stored ids.
+// The fates. The numbers are part of findings' stored ids.
 const (
-	Unsettled Effect = 0 // It is being made or undone, is in doubt, or its undo was skipped.
-	Stands    Effect = 1
-	Undone    Effect = 2
-	Absent    Effect = 3 // It was attempted, and did not happen.
+	Unsettled Fate = 0 // It is being made or undone, is in doubt, or its undo was skipped.
+	Stands    Fate = 1
+	Undone    Fate = 2
+	Unmade    Fate = 3 // It was attempted, and did not happen.
 )
 
-// Claim is what a run's history says of one step, for its probe to check.
-type Claim struct {
+// Effect is a step's effect in the outside world as a history has it, for its probe to check.
+type Effect struct {
 	Key            history.UID
 	Generation, Op int
 	Name           string
-	Effect         Effect
+	Fate           Fate
 	QuietAt        history.Time // Until then the outside world may still be catching up.
-	Passed         bool         // Its compensation went to the parent, which may have run it since.
+	HandedUp       bool         // Its compensation went to the parent, which may have run it since.
 
 	state *history.State
 }
 
-// Claims returns a claim for each step that a run has attempted or inherited, in
+// Effects returns the effect of each step that a run has attempted or inherited, in
 // any of its histories. Of a step that passed to a later history, that one speaks.
-func Claims(run journal.Ref, events []history.Event) (claims []Claim, last *history.State, err error) {
+func Effects(run journal.Ref, events []history.Event) (effects []Effect, last *history.State, err error) {
 	index := map[history.UID]int{}
 	for len(events) > 0 {
 		end := len(events)
@@ -45,19 +45,19 @@ func Claims(run journal.Ref, events []history.Event) (claims []Claim, last *hist
 		if last, err = history.Fold(run.Workflow, run.UID, history.Current(events[:end])); err != nil {
 			return nil, nil, err
 		}
-		for _, c := range claimsOf(last, events[:end]) {
-			if i, ok := index[c.Key]; ok {
-				claims[i] = c
+		for _, effect := range effectsOf(last, events[:end]) {
+			if i, ok := index[effect.Key]; ok {
+				effects[i] = effect
 			} else {
-				index[c.Key], claims = len(claims), append(claims, c)
+				index[effect.Key], effects = len(effects), append(effects, effect)
 			}
 		}
 		events = events[end:]
 	}
-	return claims, last, nil
+	return effects, last, nil
 }
 
-func claimsOf(s *history.State, events []history.Event) (claims []Claim) {
+func effectsOf(s *history.State, events []history.Event) (effects []Effect) {
 	changed := make([]history.Time, len(s.Ops))
 	for _, e := range events {
 		switch {
@@ -67,19 +67,19 @@ func claimsOf(s *history.State, events []history.Event) (claims []Claim) {
 			changed[s.Ops[e.Op].Target] = e.At
 		}
 	}
-	passes := s.Report.Has(history.Final) && s.Root().Err == nil && s.Outcome != history.Terminated
+	handsUp := s.Report.Has(history.Final) && s.Root().Err == nil && s.Outcome != history.Terminated
 	for _, op := range s.Ops {
 		st := op.Step
 		if st == nil || st.Safety.Has(history.ReadOnly) || st.Home == "" && st.Tries[history.Do].Count == 0 {
 			continue
 		}
-		claims = append(claims, Claim{Key: s.Key(op), Generation: s.Generation, Op: op.N, Name: op.Name, Effect: effect(op),
-			QuietAt: max(st.QuietAt, max(op.At, changed[op.N]).Add(st.Safety.Settle)), Passed: passes && st.Owed, state: s})
+		effects = append(effects, Effect{Key: s.Key(op), Generation: s.Generation, Op: op.N, Name: op.Label(), Fate: fate(op),
+			QuietAt: max(st.QuietAt, max(op.At, changed[op.N]).Add(st.Safety.Settle)), HandedUp: handsUp && st.Owed, state: s})
 	}
-	return claims
+	return effects
 }
 
-func effect(op *history.Op) Effect {
+func fate(op *history.Op) Fate {
 	switch st := op.Step; {
 	case st.Skipped:
 		return Unsettled
@@ -88,32 +88,32 @@ func effect(op *history.Op) Effect {
 	case !op.Settled || st.Doubt || st.Tries[history.Undo].Count > 0:
 		return Unsettled
 	case op.Err != nil:
-		return Absent
+		return Unmade
 	}
 	return Stands
 }
 
 // Agrees reports whether two readings of a history say the same of a step.
-func (c Claim) Agrees(other Claim) bool {
-	return c.Key == other.Key && c.Effect == other.Effect && c.Passed == other.Passed
+func (effect Effect) Agrees(other Effect) bool {
+	return effect.Key == other.Key && effect.Fate == other.Fate && effect.HandedUp == other.HandedUp
 }
 
-// Probe returns a call of the probe that checks a claim, or nil if the step has
+// Probe returns a call of the probe that checks an effect, or nil if the step has
 // none. It fails if the step had one that this build lacks. Nothing records the call.
-func (e *Env) Probe(run journal.Ref, c Claim) (ask func(context.Context) (found bool, err error), err error) {
-	op := c.state.Ops[c.Op]
-	step := e.Registry.Step(c.state, op)
+func (e *Env) Probe(run journal.Ref, effect Effect) (ask func(context.Context) (found bool, err error), err error) {
+	op := effect.state.Ops[effect.Op]
+	step := e.Registry.Step(effect.state, op)
 	if step == nil || step.Funcs[history.Probe] == nil {
 		if op.Step.Safety.Has(history.HasProbe) {
-			return nil, fmt.Errorf("the probe of step %s is not registered in this process", op.Name)
+			return nil, fmt.Errorf("the probe of step %s is not registered in this process", op.Label())
 		}
 		return nil, nil
 	}
 	f, home := step.Funcs[history.Probe], e.Registry.Home(cmp.Or(op.Step.Home, run.Workflow))
 	return func(ctx context.Context) (bool, error) {
-		t := &Task{Run: run, Generation: c.Generation, Op: c.Op, Role: history.Probe, Values: c.state.Values,
+		t := &Task{Run: run, Generation: effect.Generation, Op: effect.Op, Role: history.Probe, Values: effect.state.Values,
 			Step: step, Func: f, Attempt: 1, Safety: op.Step.Safety, Input: Input{Args: op.Args},
-			env: e, home: home, key: c.Key, timeout: f.Retry.Timeout}
+			env: e, home: home, key: effect.Key, timeout: f.Retry.Timeout}
 		done := make(chan Outcome, 1)
 		go t.Do(ctx, func(o Outcome) { done <- o })
 		// A probe that ignores its context is left behind.
