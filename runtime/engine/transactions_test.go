@@ -151,7 +151,7 @@ func TestStepsThatHoldAPoolOfOneStarveNeitherEachOtherNorTheEngine(t *testing.T)
 	w.expectBooks(2*runs, 2*runs)
 }
 
-func TestHeartbeatsGoOnWhileStepsHoldThePool(t *testing.T) {
+func TestLeasesAreRenewedWhileStepsHoldThePool(t *testing.T) {
 	w := newWorld(t)
 	w.tunePool, w.cfg.Lease = func(c *pgxpool.Config) { c.MaxConns = 1 }, shortLease
 	g := w.gate()
@@ -159,7 +159,7 @@ func TestHeartbeatsGoOnWhileStepsHoldThePool(t *testing.T) {
 	g.reached()
 	const expiry = "SELECT (extract(epoch FROM max(expires_at)) * 1000)::bigint FROM {schema}.workers"
 	before := w.number(expiry)
-	w.eventually("a heartbeat", func() bool { return w.number(expiry) > before })
+	w.eventually("a renewal", func() bool { return w.number(expiry) > before })
 }
 
 func TestATransactionalStepMayStartAndSignalRunsInItsTransaction(t *testing.T) {

@@ -72,7 +72,7 @@ INSERT INTO sagagen_schema.workers (id, started_at, expires_at, name, offers)
 VALUES (@id, now(), now() + @lease::interval, @name, (@offers::text)::jsonb)
 RETURNING id;
 
--- name: Heartbeat :many
+-- name: RenewWorker :many
 UPDATE sagagen_schema.workers SET expires_at = now() + @lease::interval WHERE id = @id RETURNING id;
 
 -- name: Workers :many

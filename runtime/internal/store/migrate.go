@@ -90,7 +90,7 @@ func (s *schema) upgrade(from int, exists bool) string {
 }
 
 // distribution returns the statement that gives the schema to Citus to place, if the database has Citus
-// and has not got it yet. It is not for the first shard: heartbeats go there, and must outlast any node.
+// and has not got it yet. It is not for the first shard: workers renew their leases there, which must outlast any node.
 func (s *schema) distribution() string {
 	return "DO " + literal(fmt.Sprintf(`BEGIN IF EXISTS (SELECT FROM pg_extension WHERE extname = $$citus$$) THEN
     IF NOT EXISTS (SELECT FROM pg_dist_schema WHERE schemaid = %[2]s::regnamespace) THEN PERFORM citus_schema_distribute(%[2]s); END IF;

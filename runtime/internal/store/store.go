@@ -51,7 +51,7 @@ type Store struct {
 	writes  *pgxpool.Pool // Group commits.
 	reads   *pgxpool.Pool // Callers' reads, and writes that must not hold up a group.
 	claims  *pgxpool.Pool // Claims and notifications.
-	beats   *pgxpool.Pool // Heartbeats.
+	leases  *pgxpool.Pool // The worker's own row.
 	checks  *pgxpool.Pool // Checks of shards that may be down.
 	shards  []*shard
 	home    *shard // The first schema, for the tables that are not per run. It is never down.
@@ -84,7 +84,7 @@ func Open(ctx context.Context, pool *pgxpool.Pool, cfg Config) (_ *Store, err er
 			s.Close()
 		}
 	}()
-	for p, size := range map[**pgxpool.Pool]int32{&s.writes: writers, &s.reads: readers, &s.claims: 2, &s.beats: 1, &s.checks: 2} {
+	for p, size := range map[**pgxpool.Pool]int32{&s.writes: writers, &s.reads: readers, &s.claims: 2, &s.leases: 1, &s.checks: 2} {
 		c := pool.Config()
 		sizeArrays(c)
 		c.MaxConns, c.MinConns, c.MinIdleConns = size, 0, 0
@@ -147,7 +147,7 @@ func (s *Store) connect(ctx context.Context) error {
 func (s *Store) Close() {
 	s.close()
 	s.wg.Wait()
-	for _, p := range []*pgxpool.Pool{s.writes, s.reads, s.claims, s.beats, s.checks} {
+	for _, p := range []*pgxpool.Pool{s.writes, s.reads, s.claims, s.leases, s.checks} {
 		if p != nil {
 			p.Close()
 		}

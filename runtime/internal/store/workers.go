@@ -19,21 +19,22 @@ type Worker struct {
 	Started, Expires history.Time
 }
 
-func (s *Store) beat(ctx context.Context, calls ...call) error {
-	return explain(s.send(ctx, s.beats, s.home.schema, "0", calls...))
+// writeWorker has a connection of its own, so that no load keeps a worker from renewing its lease.
+func (s *Store) writeWorker(ctx context.Context, calls ...call) error {
+	return explain(s.send(ctx, s.leases, s.home.schema, "0", calls...))
 }
 
 // AddWorker registers a worker, alive for one lease.
 func (s *Store) AddWorker(ctx context.Context, w Worker, lease time.Duration) error {
 	offers, _ := json.Marshal(w.Offers) // Strings and numbers always encode.
-	return s.beat(ctx, query(nil, (*db.Queries).AddWorker, db.AddWorkerParams{ID: w.ID, Lease: interval(lease), Name: w.Name, Offers: string(offers)}))
+	return s.writeWorker(ctx, query(nil, (*db.Queries).AddWorker, db.AddWorkerParams{ID: w.ID, Lease: interval(lease), Name: w.Name, Offers: string(offers)}))
 }
 
-// Heartbeat extends a worker's life by one lease and returns the workers. A worker that was removed is not among them.
-func (s *Store) Heartbeat(ctx context.Context, id int64, lease time.Duration) (workers []Worker, err error) {
-	err = s.beat(ctx, query(nil, (*db.Queries).Heartbeat, db.HeartbeatParams{ID: id, Lease: interval(lease)}), listWorkers(&workers))
+// RenewWorker extends a worker's life by one lease and returns the workers. A worker that was removed is not among them.
+func (s *Store) RenewWorker(ctx context.Context, id int64, lease time.Duration) (workers []Worker, err error) {
+	err = s.writeWorker(ctx, query(nil, (*db.Queries).RenewWorker, db.RenewWorkerParams{ID: id, Lease: interval(lease)}), listWorkers(&workers))
 	if code(err) == undefinedTable {
-		if meta, bad := s.home.on(s.beats).ReadMeta(ctx); bad == nil && (meta.Target != 0 || int(meta.Shards) != s.Shards) {
+		if meta, bad := s.home.on(s.leases).ReadMeta(ctx); bad == nil && (meta.Target != 0 || int(meta.Shards) != s.Shards) {
 			err = ErrResharded
 		}
 	}
@@ -71,5 +72,5 @@ func (s *Store) RemoveDeadWorkers(ctx context.Context, grace time.Duration) (rem
 
 // RemoveWorker removes a worker that has stopped.
 func (s *Store) RemoveWorker(ctx context.Context, id int64) error {
-	return s.beat(ctx, query(nil, (*db.Queries).RemoveWorker, id))
+	return s.writeWorker(ctx, query(nil, (*db.Queries).RemoveWorker, id))
 }

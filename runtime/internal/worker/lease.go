@@ -9,8 +9,8 @@ import (
 	"github.com/sagagen/sagagen/runtime/internal/store"
 )
 
-// term is the time for which one heartbeat makes this worker sure of its leases.
-// It is measured on the monotonic clock from when the heartbeat was sent, so it
+// term is the time for which one renewal makes this worker sure of its leases.
+// It is measured on the monotonic clock from when the renewal was sent, so it
 // ends before any other worker can find the row expired.
 type term struct {
 	id    int64
@@ -25,7 +25,7 @@ type term struct {
 
 func (t *term) valid() bool { return time.Now().Before(t.until) && t.ctx.Err() == nil }
 
-func (w *Worker) renew(id int64, sent time.Time) {
+func (w *Worker) beginTerm(id int64, sent time.Time) {
 	old := w.term.Load()
 	t := &term{id: id, until: sent.Add(w.Lease), next: make(chan struct{})}
 	if old != nil && old.lapse.Stop() && old.id == id {
@@ -68,14 +68,14 @@ func (w *Worker) join(ctx context.Context) error {
 	if err := w.store.AddWorker(ctx, store.Worker{ID: id, Name: w.Name, Offers: w.offers}, w.Lease); err != nil {
 		return err
 	}
-	w.renew(id, sent)
+	w.beginTerm(id, sent)
 	return nil
 }
 
-// heartbeat keeps the worker's row alive. A row that is late but still there
+// renewOften keeps the worker's row alive. A row that is late but still there
 // means that nobody took a run over, so after an outage the worker keeps them all.
 // It returns an error only if the worker can never go on.
-func (w *Worker) heartbeat() error {
+func (w *Worker) renewOften() error {
 	failing := false
 	for pause := time.Duration(0); ; {
 		select {
@@ -83,13 +83,13 @@ func (w *Worker) heartbeat() error {
 			return nil
 		case <-time.After(pause):
 		}
-		err := w.beat()
+		err := w.renew()
 		if errors.Is(err, store.ErrResharded) {
 			return err
 		}
 		if pause = w.Lease / 4; err != nil && w.ctx.Err() == nil {
 			if !failing {
-				w.env.Logger.Warn("the worker's heartbeat failed", "error", err)
+				w.env.Logger.Warn("the worker cannot renew its lease", "error", err)
 			}
 			pause = w.Lease / 50
 			w.sweep.outage(w.Lease)
@@ -98,11 +98,11 @@ func (w *Worker) heartbeat() error {
 	}
 }
 
-func (w *Worker) beat() error {
+func (w *Worker) renew() error {
 	ctx, cancel := context.WithTimeout(w.ctx, w.Lease/3)
 	defer cancel()
 	id, sent := w.term.Load().id, time.Now()
-	workers, err := w.store.Heartbeat(ctx, id, w.Lease)
+	workers, err := w.store.RenewWorker(ctx, id, w.Lease)
 	if err != nil {
 		return err
 	}
@@ -111,7 +111,7 @@ func (w *Worker) beat() error {
 		defer w.sweep.suspect()
 		return w.join(ctx)
 	}
-	w.renew(id, sent)
+	w.beginTerm(id, sent)
 	w.sweep.saw(workers, id)
 	return nil
 }

@@ -87,7 +87,7 @@ func Run(ctx context.Context, c *client.Client, st *store.Store, cfg Config) err
 	var fatal error
 	ctx, stop := context.WithCancel(ctx)
 	upkeep.Go(func() {
-		fatal = w.heartbeat()
+		fatal = w.renewOften()
 		stop()
 	})
 	upkeep.Go(w.sweepOften)

@@ -140,35 +140,6 @@ func (q *Queries) ClaimRuns(ctx context.Context, arg ClaimRunsParams) ([]ClaimRu
 	return items, nil
 }
 
-const heartbeat = `-- name: Heartbeat :many
-UPDATE sagagen_schema.workers SET expires_at = now() + $1::interval WHERE id = $2 RETURNING id
-`
-
-type HeartbeatParams struct {
-	Lease pgtype.Interval
-	ID    int64
-}
-
-func (q *Queries) Heartbeat(ctx context.Context, arg HeartbeatParams) ([]int64, error) {
-	rows, err := q.db.Query(ctx, heartbeat, arg.Lease, arg.ID)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []int64
-	for rows.Next() {
-		var id int64
-		if err := rows.Scan(&id); err != nil {
-			return nil, err
-		}
-		items = append(items, id)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
 const leaseHolders = `-- name: LeaseHolders :many
 WITH RECURSIVE holders (worker) AS (
     (SELECT v.worker FROM sagagen_schema.live v WHERE v.worker IS NOT NULL ORDER BY v.worker DESC LIMIT 1)
@@ -363,6 +334,35 @@ DELETE FROM sagagen_schema.workers WHERE id = $1 RETURNING id
 
 func (q *Queries) RemoveWorker(ctx context.Context, id int64) ([]int64, error) {
 	rows, err := q.db.Query(ctx, removeWorker, id)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []int64
+	for rows.Next() {
+		var id int64
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const renewWorker = `-- name: RenewWorker :many
+UPDATE sagagen_schema.workers SET expires_at = now() + $1::interval WHERE id = $2 RETURNING id
+`
+
+type RenewWorkerParams struct {
+	Lease pgtype.Interval
+	ID    int64
+}
+
+func (q *Queries) RenewWorker(ctx context.Context, arg RenewWorkerParams) ([]int64, error) {
+	rows, err := q.db.Query(ctx, renewWorker, arg.Lease, arg.ID)
 	if err != nil {
 		return nil, err
 	}
