@@ -114,3 +114,22 @@ func TestEncryptionHidesAllThatIsStoredAndKeysRotate(t *testing.T) {
 type renamed struct{ engine.Codec }
 
 func (renamed) Name() string { return "other" }
+
+func TestATerminatedScheduleStartsAgainWithoutItsFirstKey(t *testing.T) {
+	t.Parallel()
+	s := newSystem(t)
+	schedule := bind.Workflow[bind.None, bind.None]{Name: "Tick", Schedule: &bind.Schedule{Cron: "@yearly"},
+		Run: func(saga.Context, bind.None) (bind.None, error) { return bind.None{}, nil }}
+	for key := range byte(2) {
+		var err error
+		s.config.Codec, err = engine.Encrypt(bytes.Repeat([]byte{key}, 32))
+		s.must(err)
+		eng := s.worker(schedule)
+		s.until("the schedule is planned", func() bool {
+			got, _ := eng.Schedules(s.ctx)
+			return len(got) == 1 && !got[0].Next.IsZero()
+		})
+		s.must(eng.Act(s.ctx, "Tick.schedule", "schedule", engine.Action{Kind: engine.Terminate, Actor: "test", Reason: "retired"}))
+		eng.Close()
+	}
+}

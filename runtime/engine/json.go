@@ -33,11 +33,9 @@ type Workflow struct {
 
 // Workflows returns the workflows that workers have registered.
 func (o Operator) Workflows(ctx context.Context) (workflows []Workflow, err error) {
-	entries, err := client.Of(o).Env().Journal.Entries(ctx, "", "", nil)
+	entries, _, err := schedule.Catalog(ctx, client.Of(o))
 	for _, e := range entries {
-		if !strings.HasSuffix(e.Workflow, schedule.Suffix) {
-			workflows = append(workflows, Workflow{e.Workflow, e.Version, e.Event, e.Queue, e.Input, e.Signals, e.Steps})
-		}
+		workflows = append(workflows, Workflow{e.Workflow, e.Version, e.Event, e.Queue, e.Input, e.Signals, e.Steps})
 	}
 	return workflows, err
 }
@@ -91,13 +89,7 @@ func (o Operator) Signal(ctx context.Context, workflow, id, signal string, v jso
 	if err != nil {
 		return fmt.Errorf("%w: signal %s takes JSON of the shape %s: %w", ErrInvalid, signal, shape, err)
 	}
-	options := client.Collect(opts)
-	if options.Key != nil {
-		if err := journal.CheckText("the signal's key", *options.Key); err != nil {
-			return fmt.Errorf("%w: %w", ErrInvalid, err)
-		}
-	}
-	return c.Signal(ctx, journal.Key{Workflow: workflow, ID: id}, signal, stored, options)
+	return c.Signal(ctx, journal.Key{Workflow: workflow, ID: id}, signal, stored, client.Collect(opts))
 }
 
 // Cancel asks a run to give up, as its handle's Cancel does.

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/sagagen/sagagen/runtime/internal/client"
@@ -52,11 +51,9 @@ func (e *Engine) deletePage(ctx context.Context, at store.Cursor, reached func(s
 
 // trimSchedules deletes the past ticks of schedules, whose runs never end.
 func (e *Engine) trimSchedules(ctx context.Context, before history.Time) error {
-	entries, err := e.store.Entries(ctx, "", "", nil)
-	for _, entry := range entries {
-		if workflow, ok := strings.CutSuffix(entry.Workflow, schedule.Suffix); ok && err == nil {
-			err = e.store.Trim(ctx, schedule.Key(workflow), before)
-		}
+	_, scheduled, err := schedule.Catalog(ctx, client.Of(e))
+	for _, workflow := range scheduled {
+		err = errors.Join(err, e.store.Trim(ctx, schedule.Key(workflow), before))
 	}
 	return err
 }

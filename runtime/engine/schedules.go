@@ -32,12 +32,8 @@ type Schedule struct {
 // Schedules returns the schedules that workers have started.
 func (o Operator) Schedules(ctx context.Context) (schedules []Schedule, err error) {
 	c := client.Of(o)
-	entries, err := c.Env().Journal.Entries(ctx, "", "", nil)
-	for _, e := range entries {
-		workflow, ok := strings.CutSuffix(e.Workflow, schedule.Suffix)
-		if !ok {
-			continue
-		}
+	_, scheduled, err := schedule.Catalog(ctx, c)
+	for _, workflow := range scheduled {
 		state, status, err := schedule.Read(ctx, c, workflow)
 		if errors.Is(err, ErrNotFound) || status.Finished() {
 			continue

@@ -16,7 +16,7 @@ func signalEvent(name string, v any, key *string) (e history.Event, err error) {
 	e = history.Event{Kind: history.Signaled, Name: name}
 	if key != nil {
 		if err := journal.CheckText("the signal's key", *key); err != nil {
-			return e, err
+			return e, fmt.Errorf("%w: %w", ErrInvalid, err)
 		}
 		e.Text = "signal:" + name + ":" + *key
 	}
@@ -99,18 +99,17 @@ func (c *Client) Ask(ctx context.Context, key journal.Key, name string, v any, o
 // wasSent reports whether a signal with the key had reached a run before its row was read.
 func (c *Client) wasSent(ctx context.Context, before journal.Row, key string) (bool, error) {
 	env := c.Env()
-	has := func(e history.Event) bool { return e.Kind == history.Signaled && e.Text == key }
 	inbox, err := env.Journal.Inbox(ctx, before.Ref, before.Mail)
 	if err != nil {
 		return false, err
 	}
-	if mail, err := env.Open(inbox); err != nil || before.Status.Finished() || !slices.ContainsFunc(mail, has) {
+	if mail, err := env.Open(inbox); err != nil || before.Status.Finished() || !hasSignal(mail, key) {
 		return true, err
 	}
-	rows, err := env.Journal.History(ctx, before.Ref, 0, 0, nil) // It may have come with the start.
-	if err != nil {
-		return false, err
-	}
-	first, err := env.Format.Decode(nil, rows...)
-	return slices.ContainsFunc(first, has), err
+	first, err := c.firstRow(ctx, before.Ref, nil) // It may have come with the start.
+	return hasSignal(first, key), err
+}
+
+func hasSignal(events []history.Event, key string) bool {
+	return slices.ContainsFunc(events, func(e history.Event) bool { return e.Kind == history.Signaled && e.Text == key })
 }

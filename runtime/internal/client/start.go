@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sagagen/sagagen/runtime/internal/exec"
 	"github.com/sagagen/sagagen/runtime/internal/history"
 	"github.com/sagagen/sagagen/runtime/internal/journal"
 	"github.com/sagagen/sagagen/runtime/internal/queue"
@@ -118,36 +119,43 @@ func (c *Client) Start(ctx context.Context, key journal.Key, in any, o Options) 
 
 // join deals with a start whose key another run has, and reports whether the key is free now.
 func (c *Client) join(ctx context.Context, run journal.Ref, in any, o Options, events []history.Event) (freed bool, err error) {
-	env := c.Env()
 	if o.Signal != nil {
-		err := env.Send(ctx, &journal.Mail{Ref: run, Key: events[1].Text, Veto: journal.NoSignals, Tx: o.Tx}, events[1])
+		err := c.Env().Send(ctx, &journal.Mail{Ref: run, Key: events[1].Text, Veto: journal.NoSignals, Tx: o.Tx}, events[1])
 		if !errors.Is(err, value.ErrTooLate) {
 			return errors.Is(err, value.ErrNotFound), ignore(err, value.ErrNotFound)
 		}
-	}
-	rows, err := env.Journal.History(ctx, run, 0, 0, o.Tx)
-	if err != nil || len(rows) == 0 { // Retention may just have deleted it.
-		return true, err
-	}
-	first, err := env.Format.Decode(nil, rows...)
-	if err != nil {
-		return false, err
-	}
-	if o.Signal != nil && o.Key != nil && len(first) > 1 && first[1].Kind == history.Signaled && first[1].Text == events[1].Text {
-		return false, nil // This very call started it.
+		if o.Key != nil {
+			if first, err := c.firstRow(ctx, run, o.Tx); err != nil || hasSignal(first, events[1].Text) {
+				return false, err // This very call started it.
+			}
+		}
 	}
 	if o.Restart {
 		if freed, err := c.Env().Journal.Retire(ctx, run, o.Tx); freed || err != nil {
 			return freed, err
 		}
 	}
-	switch {
-	case o.Signal != nil:
+	if o.Signal != nil {
 		return false, fmt.Errorf("%w: the run has finished or is being undone", value.ErrTooLate)
+	}
+	switch first, err := c.firstRow(ctx, run, o.Tx); {
+	case err != nil:
+		return false, err
+	case len(first) == 0: // Retention has just deleted it.
+		return true, nil
 	case !sameInput(first[0].Value, events[0].Value, in):
 		return false, value.ErrConflict
 	}
 	return false, nil
+}
+
+// firstRow returns the events that a run was created with, or none if it has been deleted.
+func (c *Client) firstRow(ctx context.Context, run journal.Ref, in journal.Tx) ([]history.Event, error) {
+	rows, err := c.Env().Journal.History(ctx, run, 0, 0, in)
+	if err != nil {
+		return nil, err
+	}
+	return c.Env().Format.Decode(nil, rows...)
 }
 
 func ignore(err, expected error) error {
@@ -184,10 +192,7 @@ func (c *Client) create(ctx context.Context, run journal.Ref, o Options, events 
 	}
 	if o.Queue != "" || o.Exclusive != nil {
 		start.Ticket = &queue.Ticket{UID: run.UID, Queue: o.Queue, Key: *cmp.Or(o.Exclusive, new("")), Priority: o.Priority, Due: started.At}
-		start.Due, start.Flags, started.Flags = history.Never, journal.Queued, started.Flags|history.Queued
-	}
-	if started.Flags.Has(history.Undoes) {
-		start.Flags |= journal.NoCancel
+		start.Due, started.Flags = history.Never, started.Flags|history.Queued
 	}
 	if worker := c.local.Load(); worker != nil && start.Tx == nil && start.Due == 0 {
 		if s := (*worker).Start(start, events); s != nil {
@@ -199,11 +204,14 @@ func (c *Client) create(ctx context.Context, run journal.Ref, o Options, events 
 			}
 		}
 	}
-	var err error
-	if start.Data, err = env.Format.Encode(events); err != nil {
+	state, err := history.Fold(run.Workflow, run.UID, events)
+	if err == nil {
+		start.Data, err = env.Format.Encode(events)
+	}
+	if err != nil {
 		return history.UID{}, nil, err
 	}
-	start.Status = history.Pending
+	start.Summary = exec.Summarize(state, 0)
 	uid, err := env.Journal.Start(ctx, start)
 	return uid, nil, err
 }

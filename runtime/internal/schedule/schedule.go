@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strings"
 	"time"
 
 	"github.com/sagagen/sagagen/runtime/internal/client"
@@ -27,6 +28,19 @@ const commandSignal = "command"
 // Key names the run that is a workflow's schedule.
 func Key(workflow string) journal.Key {
 	return journal.Key{Workflow: workflow + Suffix, ID: "schedule"}
+}
+
+// Catalog returns what workers have declared: users' workflows, and the names of those that have a schedule.
+func Catalog(ctx context.Context, c *client.Client) (workflows []journal.Entry, scheduled []string, err error) {
+	entries, err := c.Env().Journal.Entries(ctx, "", "", nil)
+	for _, e := range entries {
+		if name, ok := strings.CutSuffix(e.Workflow, Suffix); ok {
+			scheduled = append(scheduled, name)
+		} else {
+			workflows = append(workflows, e)
+		}
+	}
+	return workflows, scheduled, err
 }
 
 // State is the input of each history of a schedule. Its JSON is stored.
