@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sagagen/sagagen/runtime/bind"
 	"github.com/sagagen/sagagen/runtime/engine"
@@ -32,6 +33,20 @@ func TestCallersWhoStartOneIDAtOnceShareOneRun(t *testing.T) {
 		return nil
 	})
 	w.expect(slices.Repeat([]string{"a", "x"}, ids)...)
+}
+
+func TestAResultNeedsNoPollWheneverItIsAskedFor(t *testing.T) {
+	w := newWorld(t)
+	w.cfg.Poll = time.Hour
+	w.worker(sequence("a"))
+	caller := w.client()
+	for i := range 10 {
+		caller.startAs(fmt.Sprint("at once ", i), "").completes()
+		late := caller.startAs(fmt.Sprint("late ", i), "")
+		late.until("it has ended", func(d engine.Run) bool { return d.Status == engine.Completed })
+		late.completes()
+		caller.startAs(fmt.Sprint("late ", i), "").completes()
+	}
 }
 
 func TestStartingAnIDWithAnotherInputIsAConflict(t *testing.T) {

@@ -19,7 +19,13 @@ type waiters struct {
 	byKey map[uint64][]*waiter
 	stale []map[*waiter]struct{} // By shard, as is wake.
 	wake  []bell.Bell
+
+	// fresh holds runs that this process has started since the last poll, and that no hint has named.
+	// Looking one up would only delay its worker. It is nil while hints do not arrive.
+	fresh map[uint64]bool
 }
+
+const maxFresh = 4096
 
 type waiter struct {
 	key   journal.Key
@@ -49,7 +55,9 @@ func (s *Store) AwaitReply(ctx context.Context, key journal.Key, pos int) (journ
 	ws, h, w := &s.waiters, hash(key), &waiter{key: key, shard: s.ShardOf(key), pos: pos, done: make(chan struct{})}
 	ws.mu.Lock()
 	ws.byKey[h] = append(ws.byKey[h], w)
-	ws.mark(w)
+	if !ws.fresh[h] {
+		ws.mark(w)
+	}
 	ws.mu.Unlock()
 	defer func() {
 		ws.mu.Lock()
@@ -69,9 +77,30 @@ func (s *Store) AwaitReply(ctx context.Context, key journal.Key, pos int) (journ
 	}
 }
 
+// starting precedes a start's commit, so that it cannot follow the hint of the run's end.
+// If the start creates no run, refresh must follow.
+func (ws *waiters) starting(h uint64) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	if ws.fresh != nil && len(ws.fresh) < maxFresh {
+		ws.fresh[h] = true
+	}
+}
+
+// hearing says whether hints arrive from now on. Those until now may be lost.
+func (ws *waiters) hearing(hints bool) {
+	ws.mu.Lock()
+	if ws.fresh = nil; hints {
+		ws.fresh = map[uint64]bool{}
+	}
+	ws.mu.Unlock()
+	ws.refreshAll()
+}
+
 func (ws *waiters) refresh(h uint64) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
+	delete(ws.fresh, h)
 	for _, w := range ws.byKey[h] {
 		ws.mark(w)
 	}
@@ -80,6 +109,7 @@ func (ws *waiters) refresh(h uint64) {
 func (ws *waiters) refreshAll() {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
+	clear(ws.fresh)
 	for _, list := range ws.byKey {
 		for _, w := range list {
 			ws.mark(w)

@@ -55,8 +55,8 @@ func (s *Store) receive() error {
 	}); err != nil {
 		return err
 	}
-	// Whatever was sent until now is lost.
-	s.waiters.refreshAll()
+	s.waiters.hearing(true)
+	defer s.waiters.hearing(false)
 	if sub := s.hints.worker.Load(); sub != nil {
 		for i := range s.shards {
 			sub.Due(i, 0)

@@ -274,13 +274,20 @@ func (s *Store) Queues(ctx context.Context, most int) ([]QueueCount, error) {
 		return nil, err
 	}
 	waiting, running := map[string]int{}, map[string]int{}
-	for state, counts := range map[string]map[string]int{"delayed": waiting, "waiting": waiting, "blocked": waiting, "admitted": running} {
-		rows, err := gather(ctx, s, s.shards, (*db.Queries).CountTickets, ticketCounts(state, queues, func(queue.Queue) int32 { return int32(most) }))
-		if err != nil {
+	states := []string{"admitted", "delayed", "waiting", "blocked"}
+	for _, sh := range s.shards {
+		rows, calls := make([][]db.CountTicketsRow, len(states)), make([]call, len(states))
+		for i, state := range states {
+			calls[i] = query(&rows[i], (*db.Queries).CountTickets, ticketCounts(state, queues, func(queue.Queue) int32 { return int32(most) }))
+		}
+		if err := s.read(ctx, sh, calls...); err != nil {
 			return nil, err
 		}
-		for _, r := range rows {
-			counts[r.Queue] = min(counts[r.Queue]+int(r.Tickets), most)
+		for _, r := range rows[0] {
+			running[r.Queue] = min(running[r.Queue]+int(r.Tickets), most)
+		}
+		for _, r := range slices.Concat(rows[1:]...) {
+			waiting[r.Queue] = min(waiting[r.Queue]+int(r.Tickets), most)
 		}
 	}
 	return column(queues, func(q queue.Queue) QueueCount { return QueueCount{q, waiting[q.Name], running[q.Name]} }), nil

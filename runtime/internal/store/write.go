@@ -26,7 +26,7 @@ func (s *Store) Start(ctx context.Context, start *journal.Start) (history.UID, e
 		return s.startInTx(ctx, r)
 	}
 	for pause := newPause(outageLimit); ; {
-		err := s.submit(ctx, start.Key, r)
+		err := s.submitStart(ctx, r)
 		if err == nil && !r.ok {
 			// The key is taken, perhaps by an earlier try. Retention may free it again.
 			row, err := s.Find(ctx, start.Key)
@@ -55,6 +55,19 @@ func (s *Store) Start(ctx context.Context, start *journal.Start) (history.UID, e
 			return history.UID{}, err
 		}
 	}
+}
+
+func (s *Store) submitStart(ctx context.Context, r *request) error {
+	key := r.start.Key
+	if r.start.Lease.Worker != 0 { // Its caller hears of it from the worker.
+		return s.submit(ctx, key, r)
+	}
+	s.waiters.starting(hash(key))
+	err := s.submit(ctx, key, r)
+	if err != nil || !r.ok {
+		s.waiters.refresh(hash(key))
+	}
+	return err
 }
 
 // announce tells whoever may be waiting what a commit did to a run.
