@@ -42,3 +42,12 @@ func TestARepeatOfTheSignalThatStartedARunIsNotShownAsUnread(t *testing.T) {
 	r.send("first", engine.SignalKey("k"))
 	equal(w, "the number of unread signals", len(r.describe().Unread), 1)
 }
+
+func TestARepeatOfTheSignalThatStartedARunSucceedsAfterItsEnd(t *testing.T) {
+	w := newWorld(t)
+	r := w.client().start(bind.WithSignal("Go", new("first"), "main"), engine.SignalKey("k"))
+	r.act(engine.Terminate)
+	r.send("first", engine.SignalKey("k"))
+	_, err := bind.Ask[string](w.ctx, r.Run, "Go", new("other"), []engine.Option{engine.SignalKey("other")})
+	w.is(err, engine.ErrTooLate)
+}

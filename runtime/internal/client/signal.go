@@ -40,7 +40,26 @@ func (c *Client) signal(ctx context.Context, run journal.Ref, name string, v any
 	if err := errors.Join(err, o.Err, known(run.Key)); err != nil {
 		return "", err
 	}
-	return e.Text, c.Env().Send(ctx, &journal.Mail{Ref: run, Key: e.Text, Veto: journal.NoSignals, Tx: o.Tx}, e)
+	return e.Text, c.send(ctx, run, e, o.Tx)
+}
+
+// send mails a signal. A repeat is never too late, even of the signal that came with the start, which the inbox has not seen.
+func (c *Client) send(ctx context.Context, run journal.Ref, e history.Event, tx journal.Tx) error {
+	err := c.Env().Send(ctx, &journal.Mail{Ref: run, Key: e.Text, Veto: journal.NoSignals, Tx: tx}, e)
+	if e.Text == "" || !errors.Is(err, value.ErrTooLate) {
+		return err
+	}
+	if run.UID == (history.UID{}) {
+		row, unread := c.Env().Journal.Find(ctx, run.Key)
+		if unread != nil {
+			return unread
+		}
+		run = row.Ref
+	}
+	if first, unread := c.firstRow(ctx, run, tx); unread != nil || hasSignal(first, e.Text) {
+		return unread
+	}
+	return err
 }
 
 // Ask sends a signal and waits for the workflow's reply. With a key that was sent before, it returns that signal's reply.

@@ -120,14 +120,8 @@ func (c *Client) Start(ctx context.Context, key journal.Key, in any, o Options) 
 // join deals with a start whose key another run has, and reports whether the key is free now.
 func (c *Client) join(ctx context.Context, run journal.Ref, in any, o Options, events []history.Event) (freed bool, err error) {
 	if o.Signal != nil {
-		err := c.Env().Send(ctx, &journal.Mail{Ref: run, Key: events[1].Text, Veto: journal.NoSignals, Tx: o.Tx}, events[1])
-		if !errors.Is(err, value.ErrTooLate) {
+		if err := c.send(ctx, run, events[1], o.Tx); !errors.Is(err, value.ErrTooLate) {
 			return errors.Is(err, value.ErrNotFound), ignore(err, value.ErrNotFound)
-		}
-		if o.Key != nil {
-			if first, err := c.firstRow(ctx, run, o.Tx); err != nil || hasSignal(first, events[1].Text) {
-				return false, err // This very call started it.
-			}
 		}
 	}
 	if o.Restart {
