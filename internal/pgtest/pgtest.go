@@ -1,15 +1,18 @@
 // Package pgtest gives this module's tests a real PostgreSQL: one server for
 // each test binary, started on first use, and a schema for each test.
 //
-// If SAGAGEN_TEST_DATABASE_URL is set, that server is used instead.
+// If SAGAGEN_TEST_DATABASE_URL is set, that server is used instead. If
+// SAGAGEN_TEST_SHARDS is set, tests that call [Shards] use so many.
 package pgtest
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -22,8 +25,9 @@ import (
 )
 
 const (
-	urlVariable = "SAGAGEN_TEST_DATABASE_URL"
-	patience    = 3 * time.Minute // a first start may download the server
+	urlVariable    = "SAGAGEN_TEST_DATABASE_URL"
+	shardsVariable = "SAGAGEN_TEST_SHARDS"
+	patience       = 3 * time.Minute // a first start may download the server
 )
 
 var (
@@ -101,6 +105,16 @@ func Schema(t testing.TB) string {
 		})
 	}
 	return name
+}
+
+// Shards returns the value for an engine's Config.Shards, which is zero unless the environment gives one.
+func Shards(t testing.TB) int {
+	t.Helper()
+	shards, err := strconv.Atoi(cmp.Or(os.Getenv(shardsVariable), "0"))
+	if err != nil {
+		t.Fatalf("%s: %v", shardsVariable, err)
+	}
+	return shards
 }
 
 func dropSchemas(url, prefix string) error {

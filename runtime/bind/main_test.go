@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"os"
 	"slices"
-	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -38,9 +36,8 @@ type system struct {
 func newSystem(t testing.TB, queues ...bind.Queue) *system {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	t.Cleanup(cancel)
-	shards, _ := strconv.Atoi(os.Getenv("SAGAGEN_TEST_SHARDS"))
 	return &system{TB: t, ctx: ctx, pool: pgtest.Pool(t),
-		config: engine.Config{Schema: pgtest.Schema(t), Shards: shards, Logger: slog.New(slog.DiscardHandler)},
+		config: engine.Config{Schema: pgtest.Schema(t), Shards: pgtest.Shards(t), Logger: slog.New(slog.DiscardHandler)},
 		pkg: &bind.Package{Path: "example.com/shop", Queues: queues,
 			Errors: []bind.Error{bind.Rejection(bind.Sentinel("example.com/shop", "errNo", &errNo))}}}
 }

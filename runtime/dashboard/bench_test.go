@@ -9,6 +9,7 @@ import (
 
 	"github.com/sagagen/sagagen/internal/pgtest"
 	"github.com/sagagen/sagagen/runtime/dashboard/internal/shop"
+	"github.com/sagagen/sagagen/runtime/engine"
 	"github.com/sagagen/sagagen/runtime/saga"
 )
 
@@ -30,7 +31,7 @@ func (s site) measure(b *testing.B, name, page string) {
 
 // BenchmarkPagesOfAMillionRuns copies two real runs over the last 100 minutes: one in 1,000 is stopped, and the rest completed.
 func BenchmarkPagesOfAMillionRuns(b *testing.B) {
-	s := newSite(b)
+	s := newSite(b, func(cfg *engine.Config) { cfg.Shards = 1 }) // The copies all go into one schema.
 	s.checkout("done", shop.Order{})
 	s.checkout("stopped", shop.Order{Doubt: true})
 	pool := pgtest.Pool(b)

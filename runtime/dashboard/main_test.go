@@ -41,7 +41,7 @@ func byHeader(r *http.Request) (string, dashboard.Role) {
 
 func idleSite(t testing.TB, edits ...func(*engine.Config)) site {
 	s := site{TB: t, schema: pgtest.Schema(t), header: http.Header{"X-User": {"olive"}}}
-	cfg := engine.Config{Schema: s.schema, Logger: slog.New(slog.DiscardHandler)}
+	cfg := engine.Config{Schema: s.schema, Shards: pgtest.Shards(t), Logger: slog.New(slog.DiscardHandler)}
 	for _, edit := range edits {
 		edit(&cfg)
 	}

@@ -2,12 +2,9 @@ package engine_test
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"flag"
 	"log/slog"
-	"os"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -55,13 +52,9 @@ func newWorld(t *testing.T) *world {
 // newQuietWorld is for a test or benchmark that needs the process to itself.
 func newQuietWorld(t testing.TB) *world {
 	t.Helper()
-	shards, err := strconv.Atoi(cmp.Or(os.Getenv("SAGAGEN_TEST_SHARDS"), "0"))
-	if err != nil {
-		t.Fatalf("SAGAGEN_TEST_SHARDS: %v", err)
-	}
 	w := &world{t: t, db: pgtest.Pool(t)}
 	// A lease this long never lapses by accident, however busy the machine is.
-	w.cfg = engine.Config{Schema: pgtest.Schema(t), Shards: shards, Lease: 2 * time.Minute, Poll: 100 * time.Millisecond,
+	w.cfg = engine.Config{Schema: pgtest.Schema(t), Shards: pgtest.Shards(t), Lease: 2 * time.Minute, Poll: 100 * time.Millisecond,
 		Logger: slog.New(slog.NewTextHandler(&w.log, nil))}
 	var cancel context.CancelFunc
 	w.ctx, cancel = context.WithTimeout(t.Context(), *patience)
