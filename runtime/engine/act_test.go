@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/sagagen/sagagen/runtime/bind"
 	"github.com/sagagen/sagagen/runtime/engine"
@@ -154,6 +155,25 @@ func TestTerminateCancelsARunningAttemptAndShowsItInDoubt(t *testing.T) {
 	r.stop()
 	equal(w, "the step's state", operation(r.describe(), "x").State, "in_doubt")
 	w.expect("a", "cancelled")
+}
+
+func TestATerminateReachesARunningAttemptWithNoNotification(t *testing.T) {
+	w := newWorld(t)
+	w.cfg.PollOnly, w.cfg.Lease = true, 2*time.Second
+	g := w.gate()
+	r := w.worker(sequence("x"), w.stepDoing("x", func(ctx context.Context) error {
+		g.arrive()
+		select {
+		case <-ctx.Done():
+			w.note(ctx.Err().Error())
+		case <-w.ctx.Done():
+		}
+		return nil
+	})).start()
+	g.reached()
+	w.client().get("main", "r").act(engine.Terminate)
+	_, _ = r.ends(engine.Terminated)
+	w.awaitEffect(context.Canceled.Error())
 }
 
 func TestAnActionThatDoesNotFitIsRefusedAndChangesNothing(t *testing.T) {

@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -85,7 +86,26 @@ func (w *Worker) sweepOften() {
 	}
 }
 
+// sweepOnce also pokes the sessions whose runs are no longer leased to this
+// worker. With no notification, that is how a running attempt hears of a terminate.
 func (w *Worker) sweepOnce() error {
+	w.mu.Lock()
+	unleased := maps.Clone(w.sessions)
+	w.mu.Unlock()
+	err := w.freeUnexecuted(func(h store.Held) bool {
+		delete(unleased, h.UID)
+		return w.executing(h)
+	})
+	if err == nil {
+		for run := range unleased {
+			w.Mail(run)
+		}
+	}
+	return err
+}
+
+// freeUnexecuted frees the runs of dead workers, and those of its own that it is not to keep.
+func (w *Worker) freeUnexecuted(keep func(store.Held) bool) error {
 	var errs []error
 	holders := make([][]int64, w.store.Shards)
 	for shard := range holders {
@@ -109,7 +129,7 @@ func (w *Worker) sweepOnce() error {
 	for shard, ids := range holders {
 		for _, id := range ids {
 			if id == w.term.Load().id {
-				errs = append(errs, w.release(w.ctx, shard, id, w.executing))
+				errs = append(errs, w.release(w.ctx, shard, id, keep))
 			} else if !slices.ContainsFunc(alive, func(other store.Worker) bool { return other.ID == id }) {
 				errs = append(errs, w.release(w.ctx, shard, id, nil))
 			}
