@@ -44,12 +44,16 @@ func Start(connString string) (*Proxy, error) {
 	}
 	p := &Proxy{listener: listener, links: map[*link]struct{}{}}
 	p.network, p.target = pgconn.NetworkAddress(cfg.Host, cfg.Port)
+	query := url.Values{"sslmode": {"disable"}} // a Match has to read the requests
+	if mode, ok := cfg.RuntimeParams["default_query_exec_mode"]; ok {
+		query.Set("default_query_exec_mode", mode) // the server may be a pooler
+	}
 	p.url = (&url.URL{
 		Scheme:   "postgres",
 		User:     url.UserPassword(cfg.User, cfg.Password),
 		Host:     net.JoinHostPort("127.0.0.1", strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)),
 		Path:     "/" + cfg.Database,
-		RawQuery: "sslmode=disable", // a Match has to read the requests
+		RawQuery: query.Encode(),
 	}).String()
 	p.running.Go(p.accept)
 	return p, nil
