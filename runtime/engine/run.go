@@ -65,7 +65,7 @@ type Run struct {
 	Stops []Stop `json:"stops,omitempty"`
 	// Actions are those that an operator may take now.
 	Actions []ActionKind `json:"actions,omitempty"`
-	// Audit lists those taken, and Revision is one more than their number.
+	// Audit lists those taken. Revision grows with each, and with a continue-as-new.
 	Audit    []Audit `json:"audit,omitempty"`
 	Revision int     `json:"revision"`
 

@@ -18,6 +18,7 @@ type kind struct {
 	name                               string
 	idempotent, probed, before, tx     bool
 	readOnly, noUndo, pivot, cleanErrs bool
+	refunded                           bool // A workflow undoes it.
 	keyLife                            time.Duration
 	order                              int
 }
@@ -35,6 +36,7 @@ var kinds = []kind{
 	{name: "readonly", readOnly: true},
 	{name: "email", noUndo: true},
 	{name: "blindPivot", pivot: true},
+	{name: "refunded", idempotent: true, refunded: true},
 }
 
 func (k kind) undoable() bool { return !k.readOnly && !k.noUndo && !k.pivot }
@@ -49,6 +51,7 @@ type effect struct {
 	receipt
 	at     time.Time
 	undone bool
+	refund string // The key of the step that paid it back.
 }
 
 // ledger is what really happened. The worker does one thing at a time, so it needs no lock.
@@ -148,6 +151,9 @@ func (l *ledger) step(k kind) bind.Step[receipt] {
 				return nil, k.apply(ctx, in, func() { l.undo(k, key) })
 			}}
 	}
+	if k.refunded {
+		s.Compensation = &bind.Compensation{Name: "Refund", Workflow: bind.FromResult}
+	}
 	if k.probed {
 		s.Probe = &bind.Probe[receipt]{Name: "find_" + k.name, Retry: retry,
 			Do: func(ctx context.Context, _ bind.Input) (receipt, bool, error) {
@@ -160,8 +166,29 @@ func (l *ledger) step(k kind) bind.Step[receipt] {
 	return s
 }
 
+// refund is a compensating workflow that may fail before or after it has paid.
+func (l *ledger) refund() []bind.Definition {
+	return []bind.Definition{
+		bind.Workflow[receipt, receipt]{Name: "Refund", Run: func(ctx saga.Context, r receipt) (receipt, error) {
+			if _, err := bind.Call[bind.None](ctx, randomPackage, "payBack", &r.Key); err != nil {
+				return receipt{}, err
+			}
+			return bind.Call[receipt](ctx, randomPackage, "readonly", &r.Digest)
+		}},
+		bind.Step[bind.None]{Name: "payBack", Idempotent: true, NoUndo: true, Retry: bind.Retry{Attempts: 3},
+			Do: func(ctx context.Context, in bind.Input) (bind.None, error) {
+				e := l.effects[bind.Arg[string](in, 0)]
+				if e.refund != "" && e.refund != saga.Key(ctx) {
+					l.fault("%s is paid back twice", e.Key)
+				}
+				e.undone, e.refund = true, saga.Key(ctx)
+				return bind.None{}, nil
+			}},
+	}
+}
+
 func (l *ledger) register() error {
-	var defs []bind.Definition
+	defs := l.refund()
 	for _, k := range kinds {
 		defs = append(defs, l.step(k))
 	}

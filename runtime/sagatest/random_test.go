@@ -33,7 +33,7 @@ func TestRandomWorkflowsCutAtRandomPointsLoseAndDoubleNoEffect(t *testing.T) {
 
 		l := newLedger(c, &faults)
 		l.linger = rapid.Bool().Draw(rt, "linger")
-		err := errors.Join(l.play(flavours[workflow].Name, body, upsets, answers), l.audit(), l.env.close())
+		err := errors.Join(l.play(flavours[workflow].Name, body, upsets, answers), l.audit(), l.auditPivots(), l.env.close())
 		if err != nil {
 			rt.Fatalf("%s %v\n%s\n%s\n%v", flavours[workflow].Name, body, l.env.tell(), l.histories(), err)
 		}
@@ -193,6 +193,7 @@ func (l *ledger) consider(run engine.Run, stop engine.Stop, a *engine.Action) (b
 	case a.Kind == engine.Confirm && undo && e != nil:
 		return func() { e.undone = true }, true
 	case undo:
+		return byHand, a.Kind != engine.Deny || e == nil || e.refund == ""
 	case a.Kind == engine.Confirm && e != nil:
 		a.Result, _ = json.Marshal(e.receipt) // A string and a number always encode.
 	case a.Kind == engine.Confirm || a.Kind == engine.Deny:
@@ -245,6 +246,9 @@ func (l *ledger) audit() error {
 		switch run.Status {
 		case engine.Compensated:
 		case engine.Completed:
+			if state.Undoes {
+				continue
+			}
 			var held []string
 			if err := json.Unmarshal(run.Result, &held); err != nil {
 				return err
@@ -277,6 +281,49 @@ func (l *ledger) audit() error {
 	return errors.Join(l.faults...)
 }
 
+// auditPivots looks for an effect that was made before a pivot was called, and
+// that the pivot's run or one above it began to undo afterwards, on no operator's word.
+func (l *ledger) auditPivots() error {
+	type pivot struct{ called, made time.Time }
+	pivots, parents := map[history.UID][]pivot{}, map[history.UID]history.UID{}
+	histories := func(visit func(*history.State, []history.Event)) {
+		for _, ref := range l.env.journal.Runs() {
+			for _, events := range l.generations(ref) {
+				if state, err := history.Fold(ref.Workflow, ref.UID, events); err == nil { // The audit reports an error.
+					visit(state, events)
+				}
+			}
+		}
+	}
+	histories(func(s *history.State, _ []history.Event) {
+		if s.Parent != nil && s.Parent.Op != 0 {
+			parents[s.UID] = s.Parent.UID
+		}
+		for _, op := range s.Ops {
+			for e, run := l.effects[s.Key(op).String()], s.UID; e != nil && e.pivot && run != (history.UID{}); run = parents[run] {
+				pivots[run] = append(pivots[run], pivot{op.At.Std(), e.at})
+			}
+		}
+	})
+	var faults []error
+	histories(func(s *history.State, events []history.Event) {
+		for _, event := range events {
+			if event.Kind == history.Acted && event.Name == string(history.Unwind) {
+				return
+			}
+			op := s.Ops[event.Op]
+			e := l.effects[s.Key(op).String()]
+			undoes := event.Kind == history.Delegated || event.Kind == history.Attempted && event.Role == history.Undo
+			if undoes && e != nil && !op.Step.Doubt && slices.ContainsFunc(pivots[s.UID], func(p pivot) bool {
+				return e.at.Before(p.called) && p.made.Before(event.At.Std())
+			}) {
+				faults = append(faults, fmt.Errorf("%s %s is undone past a pivot", e.name, e.Key))
+			}
+		}
+	})
+	return errors.Join(faults...)
+}
+
 // neverTook reports whether a parent was terminated while it waited for its child, whose work then stands.
 func (l *ledger) neverTook(parent *history.Link) bool {
 	if parent == nil || parent.Op == 0 {
@@ -287,7 +334,8 @@ func (l *ledger) neverTook(parent *history.Link) bool {
 }
 
 var eventNames = []string{"(rewound)", "Started", "Began", "Ended", "Called", "Returned", "Attempted", "AttemptEnded", "Settled",
-	"Published", "Expired", "Reporting", "Delivered", "Halted", "Stopped", "Acted", "Signaled", "Canceled", "Reported"}
+	"Published", "Expired", "Reporting", "Delivered", "Halted", "Stopped", "Acted", "Signaled", "Canceled", "Reported",
+	"Admitted", "Replied", "Progressed", "Delegated", "Sending", "Pivoting"}
 
 // histories prints every event, for whoever has to find the fault.
 func (l *ledger) histories() string {

@@ -46,6 +46,10 @@ func (c *Client) Act(ctx context.Context, key journal.Key, a Action) error {
 		if err != nil {
 			return err
 		}
+		// A run that keeps continuing as new must not outrun a Terminate.
+		if a.Kind == history.Terminate && a.Revision != 0 {
+			a.Revision = max(a.Revision, run.Base+1)
+		}
 		if a.Revision != 0 && a.Revision != run.Revision() {
 			return fmt.Errorf("%w: another operator has acted on the run meanwhile", ErrRefused)
 		}
@@ -82,9 +86,12 @@ func (c *Client) Act(ctx context.Context, key journal.Key, a Action) error {
 			env.Observe(run.Ref, state, []history.Event{e})
 		}
 		if a.Kind == history.Terminate {
-			return c.end(ctx, journal.Claim{Ref: run.Ref, Summary: sum, Lease: w.Lease})
+			err = c.end(ctx, journal.Claim{Ref: run.Ref, Summary: sum, Lease: w.Lease})
 		}
-		return nil
+		if err == nil && state.Outcome == history.Completed {
+			return fmt.Errorf("%w: cannot terminate: the run is completed, and had only its parent left to tell", ErrRefused)
+		}
+		return err
 	}
 }
 

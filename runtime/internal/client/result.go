@@ -137,9 +137,9 @@ func (c *Client) Load(ctx context.Context, key journal.Key) (*Run, error) {
 	return run, nil
 }
 
-// Revision counts the operators' actions on the current history, from 1.
+// Revision grows with each action of an operator. An action is a row, so a later history has a higher one.
 func (r *Run) Revision() int {
-	n := 1
+	n := r.Base + 1
 	for i := range r.Events {
 		if r.Events[i].Kind == history.Acted {
 			n++

@@ -23,8 +23,27 @@ func (r *run) advance() {
 		clear(r.states)
 	}
 	r.sendReplies()
+	if len(r.branches) > 1 && len(r.runnable) == 0 && r.Failed == nil && r.deadlocked(r.Root()) {
+		r.fail(history.Panicked, "workflow code cannot go on: its branches wait only for each other")
+		r.runCode()
+	}
 	r.stop()
 	r.finish()
+}
+
+// deadlocked reports whether all that a scope waits for is branches that are deadlocked too.
+func (r *run) deadlocked(scope *history.Op) bool {
+	if scope.Body.Returned && scope.Body.Open == 0 {
+		return false
+	}
+	s := r.slot(scope)
+	for len(s.open) > 0 && s.open[0].Settled {
+		s.open = s.open[1:]
+	}
+	return !slices.ContainsFunc(s.open, func(op *history.Op) bool {
+		waits := op.Body != nil && !op.Settled && r.deadlocked(op) || op.Call == history.CallCancel && !r.Ops[op.Target].Settled
+		return !op.Settled && !waits
+	})
 }
 
 // begin runs the workflow's code for the first time, once its delay and its queue allow.
@@ -65,13 +84,13 @@ func (r *run) runUntil(t history.Time) {
 
 func (r *run) startTasks() {
 	ready := r.ready
-	r.ready, r.wantsPivot = nil, false
+	r.ready, r.wantsPivot, r.writing = nil, false, true
 	r.starting = r.Halt == nil && r.unserved == "" && len(r.problems()) == 0
 	for _, op := range ready {
 		r.slot(op).ready = false
 		r.decide(op)
 	}
-	r.starting, r.newlyReady = false, false
+	r.writing, r.starting, r.newlyReady = false, false, false
 	if r.ready == nil {
 		r.ready = ready[:0]
 	}
@@ -263,7 +282,7 @@ func (r *run) continueAsNew() {
 	}
 	r.append(e)
 	r.previous = &old
-	for _, e := range old.Unread() {
+	for _, e := range append(old.PivotsBelow(), old.Unread()...) {
 		r.append(e)
 	}
 	for _, name := range slices.Sorted(maps.Keys(old.Published)) {

@@ -28,7 +28,7 @@ func (r *run) decideChild(op *history.Op) {
 		}
 		r.settle(op, also)
 	case c.CancelSent || op.Flags.Has(history.Undoes) || r.interruption(op) == nil:
-	case r.PivotOpenBeside(c): // A cancelled child undoes itself.
+	case !r.writing || !r.mayDeliver(op, history.Cancel):
 		r.later(op)
 	default:
 		child, e := c.Link, history.Event{Kind: history.Canceled, Content: history.Content{Text: "by parent " + r.Workflow + " " + r.id}}
@@ -36,10 +36,24 @@ func (r *run) decideChild(op *history.Op) {
 	}
 }
 
+// mayDeliver holds back the deliveries that make a child undo something, as mayLaunch does an undo.
+func (r *run) mayDeliver(op *history.Op, role history.Role) bool {
+	switch {
+	case role == history.Cancel:
+		return !r.PivotOpenBeside(op.Child) && r.Interrupted(op.Scope, op.Flags) != history.NotInterrupted
+	case role == history.Start && op.Flags.Has(history.Undoes):
+		return r.OpenPivots == 0 && !r.Protects(r.Ops[op.Target])
+	}
+	return true
+}
+
 func (r *run) startChild(op *history.Op) {
-	// As mayLaunch does for an attempt, this heeds a pivot that came with the commit of the undo.
-	if op.Flags.Has(history.Undoes) && !op.Sending && (r.OpenPivots > 0 || r.Protects(r.Ops[op.Target])) {
-		r.settle(op, value.Text("it was not started, because a pivot had begun"))
+	if !r.mayDeliver(op, history.Start) {
+		if op.Sending { // It may exist already.
+			r.later(op)
+		} else {
+			r.settle(op, value.Text("it was not started, because a pivot had begun"))
+		}
 		return
 	}
 	if !r.maySend(op) {

@@ -35,7 +35,7 @@ func (t *Task) classify(ctx *attemptContext, err error) (history.Ending, time.Du
 		return history.Rejection, 0
 	case failedDial(err):
 		// An HTTP client that sent a request may dial again by itself, to follow
-		// a redirect or to resend on a broken connection.
+		// a redirect or to resend on a broken connection. A step with progress is partly done.
 		if ctx.sent.Load() {
 			return t.doubt(), 0
 		}

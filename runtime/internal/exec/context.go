@@ -20,7 +20,7 @@ type attemptContext struct {
 	once   sync.Once
 	timed  context.Context
 	cancel context.CancelFunc
-	sent   atomic.Bool // An HTTP request was written.
+	sent   atomic.Bool // An HTTP request was written, or progress was saved.
 }
 
 type (

@@ -24,6 +24,11 @@ func (s *Session) Launch() []*Task {
 	r.unlaunched = nil
 	for _, t := range recorded {
 		op := r.Ops[t.Op]
+		if !r.mayDeliver(op, t.Role) {
+			r.slot(op).task = nil
+			r.touch(op)
+			continue
+		}
 		if t.attempt() {
 			if !r.mayLaunch(t) {
 				r.slot(op).task = nil
@@ -67,8 +72,10 @@ func (s *Session) Finish(ctx context.Context, o Outcome) (err error) {
 		return nil
 	}
 	if tries := op.Step.Tries[t.Role]; !tries.Open || tries.Count != t.Attempt {
-		// Someone else closed the attempt while it ran. Only a success is news.
-		if o.Ending != history.Success || o.Tx != nil || tries.Open || t.Role == history.Undo || op.Settled || op.Step.Tries[history.Undo].Count > 0 {
+		// Someone else closed the attempt while it ran. It is news only if it may have had an effect since.
+		news := o.Ending == history.Success || t.doubt() == history.Doubt &&
+			(o.Ending == history.Doubt || o.Ending == history.Died || o.Ending == history.Unstorable)
+		if !news || o.Tx != nil || tries.Open || t.Role == history.Undo || op.Settled || op.Step.Tries[history.Undo].Count > 0 {
 			return nil
 		}
 		r.append(history.Event{Kind: history.Attempted, Op: t.Op, Role: t.Role, Due: t.Deadline, Safety: t.Safety})
@@ -109,6 +116,7 @@ func (s *Session) commit(ctx context.Context, o *Outcome) (bool, error) {
 // SaveProgress takes the progress of a running attempt. The next Turn commits it and checks the inbox.
 func (s *Session) SaveProgress(t *Task, progress []byte) (err error) {
 	defer s.guard(&err)
+	t.sent.Store(true)
 	if op := s.attemptOf(t); op != nil && t.Role == history.Do && !bytes.Equal(progress, op.Step.Progress) {
 		s.run.now = max(s.run.now, s.env.Journal.Now())
 		s.run.append(history.Event{Kind: history.Progressed, Op: t.Op, Content: history.Content{Value: progress}})

@@ -57,7 +57,7 @@ func (r *run) report(final bool) bool {
 func (r *run) wantedReport(final bool) history.Event {
 	e := history.Event{Kind: history.Reporting}
 	// A pivot that is open when its run is terminated may have happened, and nobody will find out.
-	if r.PivotedAt > 0 && !r.Abandoned || final && r.OwnPivotOpen() {
+	if r.PastPivot() || final && r.OwnPivotOpen() {
 		e.Flags |= history.PivotDone
 	}
 	if final {

@@ -35,6 +35,7 @@ type run struct {
 
 	awaits     int            // That are not settled.
 	children   int            // That are not settled.
+	writing    bool           // What is decided now is committed before any task is launched.
 	starting   bool           // Tasks may start.
 	newlyReady bool           // Something has become ready since they last could.
 	draining   bool           // No attempt may start any more.

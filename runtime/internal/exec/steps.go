@@ -104,7 +104,7 @@ func (r *run) decideDoubt(op *history.Op) {
 		r.attempt(op, history.Probe, probe.RetryAt)
 	case st.Undone:
 		r.settle(op, st.DoubtErr)
-	case st.Safety.Has(history.UndoBefore):
+	case r.undoneBefore(op):
 		r.slot(op).undoFor = st.DoubtErr
 		if r.undoFailed(op) {
 			r.undoProblem(op, op)
@@ -122,6 +122,13 @@ func (r *run) decideDoubt(op *history.Op) {
 		}
 		r.problem(op, op, history.InDoubt, history.Do, text, value.Wrap(value.ErrUnknownOutcome, "", append(causes, probe.Err)...))
 	}
+}
+
+// undoneBefore reports whether a step in doubt is settled by its compensation. One that a
+// later build no longer marks before would run on a result that nobody has, and undo nothing.
+func (r *run) undoneBefore(op *history.Op) bool {
+	return op.Step.Safety.Has(history.UndoBefore) &&
+		(op.Step.Delegate != nil || r.function(op, history.Undo) == nil || r.step(op).Safety.Has(history.UndoBefore))
 }
 
 // running reports whether an attempt at op is still running in this process.

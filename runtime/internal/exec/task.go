@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 
 	"github.com/sagagen/sagagen/runtime/internal/history"
@@ -42,6 +43,7 @@ type Task struct {
 	timeout  time.Duration
 	ends     time.Time // By this process's clock.
 	launched bool
+	sent     *atomic.Bool // Its context's.
 	send     func(context.Context, *Env) error
 	learned  []byte // What send found out, to be recorded with its arrival.
 }
@@ -119,6 +121,7 @@ func (t *Task) Do(ctx context.Context, done func(Outcome)) {
 		return
 	}
 	actx := &attemptContext{parent: ctx, deadline: t.ends, task: t}
+	t.sent = &actx.sent
 	if !t.launched {
 		actx.deadline = time.Now().Add(t.timeout)
 	}

@@ -39,9 +39,10 @@ func (r *run) decideScope(op *history.Op) {
 
 func (r *run) decideCancel(op *history.Op) {
 	branch := r.Ops[op.Target]
-	if !branch.Settled {
+	switch {
+	case !branch.Settled && !r.Abandoned: // The two may wait for each other, and an abandoned run is undone as a whole.
 		r.watch(op, branch)
-	} else if r.unwind(op, branch) {
+	case !branch.Settled || r.unwind(op, branch):
 		r.settle(op, nil)
 	}
 }

@@ -128,7 +128,7 @@ func (s *State) act(op *Op, e *Event) bool {
 	case Confirm, Deny, Skip:
 		return s.answer(a, op, e)
 	case Unwind:
-		s.Halt, s.Failed, s.Abandoned = nil, nil, true
+		s.Halt, s.Failed, s.Abandoned, s.overruled = nil, nil, true, s.PivotedAt
 		for _, stop := range stops {
 			stop.Op.Step.refresh() // So that it gives up, and does not stop the run again.
 		}
@@ -141,6 +141,9 @@ func (s *State) act(op *Op, e *Event) bool {
 		s.Root().Err = cmp.Or(s.Root().Err, e.Err)
 	case Terminate:
 		s.Outcome, s.Root().Text = Terminated, e.Text
+		if s.Report.Has(Final) && s.Root().Err == nil { // Its parent may have its result and its debts already.
+			s.Outcome = Completed
+		}
 	default:
 		return false
 	}

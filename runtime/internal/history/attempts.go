@@ -38,7 +38,12 @@ func (s *State) endAttempt(op *Op, e *Event) bool {
 	s.rewind = 0
 	switch e.Ending {
 	case Aborted:
-		t.Count--
+		if t.Count--; t.Count == 0 { // Neither retry-for= nor the life of the key has begun.
+			t.FirstAt = 0
+			if e.Role == Do {
+				st.FirstAt = 0
+			}
+		}
 		s.trackPivot(op)
 		return true
 	case Died:

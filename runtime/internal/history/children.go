@@ -35,7 +35,10 @@ func (s *State) reported(op *Op, e *Event) {
 	s.OpenPivots += change(before.Has(PivotOpen), e.Flags.Has(PivotOpen))
 	s.inherit(op.Scope, op, e)
 	if e.Flags.Has(PivotDone) {
-		s.pivot(op.Scope, op.N+1)
+		s.pivot(op.Scope, max(op.N+1, c.pivotAt))
+	}
+	if e.Flags.Has(PivotOpen) && !before.Has(PivotOpen) {
+		c.pivotAt = len(s.Ops)
 	}
 }
 

@@ -206,7 +206,8 @@ func (s *State) call(scope *Op, e *Event) bool {
 		s.Ops[e.Target].Body.Doomed = true
 	case CallCommit:
 		// Other branches that still run keep what they owe, so that they can fail as a whole.
-		for in := scope; in != nil; in = in.Scope {
+		// A cancelled branch is undone, so it forgives nothing: not even half of what it meant to.
+		for in := scope; in != nil && !s.doomed(op, s.Root()); in = in.Scope {
 			for _, owed := range in.Body.Owed {
 				if st := owed.Step; st.Tries[Undo].Count == 0 && (st.via == nil || st.via.Settled) && !s.doomed(owed, in) {
 					owed.Step.Owed = false

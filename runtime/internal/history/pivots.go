@@ -2,6 +2,7 @@ package history
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 )
 
@@ -18,25 +19,40 @@ func (s *State) heardPivot(e *Event) bool {
 	if e.Link == nil || e.Link.Op < 0 {
 		return false
 	}
-	if e.Link.Op >= len(s.Ops) {
-		return true
+	c, scope := &s.earlier, s.Root()
+	if e.Link.Op < len(s.Ops) {
+		if op := s.Ops[e.Link.Op]; op.Child != nil && op.Child.Link.UID == e.Link.UID {
+			c, scope = op.Child, op.Scope
+		}
 	}
-	op := s.Ops[e.Link.Op]
-	c := op.Child
-	if c == nil || c.Link.UID != e.Link.UID {
-		return true
+	at, open := c.pivoting[e.Name]
+	s.OpenPivots += change(open, e.Flags.Has(PivotOpen))
+	if open && e.Flags.Has(PivotDone) {
+		s.pivot(scope, at)
 	}
-	s.OpenPivots += change(c.pivoting[e.Name], e.Flags.Has(PivotOpen))
-	if c.pivoting == nil {
-		c.pivoting = map[string]bool{}
-	}
-	if c.pivoting[e.Name] = true; !e.Flags.Has(PivotOpen) {
+	if !e.Flags.Has(PivotOpen) {
 		delete(c.pivoting, e.Name)
-	}
-	if e.Flags.Has(PivotDone) {
-		s.pivot(op.Scope, op.N+1)
+	} else if c.pivoting == nil {
+		c.pivoting = map[string]int{e.Name: len(s.Ops)}
+	} else {
+		c.pivoting[e.Name] = len(s.Ops)
 	}
 	return true
+}
+
+// PivotsBelow returns the events that tell the next history of the pivots still open under terminated children.
+func (s *State) PivotsBelow() (events []Event) {
+	names := slices.Collect(maps.Keys(s.earlier.pivoting))
+	for _, op := range s.Ops {
+		if op.Child != nil {
+			names = slices.AppendSeq(names, maps.Keys(op.Child.pivoting))
+		}
+	}
+	slices.Sort(names)
+	for _, name := range names {
+		events = append(events, Event{Kind: Pivoting, Name: name, Flags: PivotOpen, Link: &Link{}})
+	}
+	return events
 }
 
 // OwnPivotOpen reports whether one of the run's own steps is a pivot that is running or in doubt.
@@ -58,9 +74,12 @@ func (s *State) pivot(scope *Op, protects int) {
 	}
 }
 
+// PastPivot reports whether a pivot has succeeded that no operator has overruled by unwinding.
+func (s *State) PastPivot() bool { return s.PivotedAt > s.overruled }
+
 // Protected reports whether undoing a scope would go back past a pivot.
 func (s *State) Protected(scope *Op) bool {
-	if s.PivotedAt == 0 || s.Abandoned {
+	if !s.PastPivot() {
 		return false
 	}
 	return scope.Body.Pivoted || slices.ContainsFunc(scope.Body.Owed, s.Protects)
@@ -68,5 +87,5 @@ func (s *State) Protected(scope *Op) bool {
 
 // Protects reports whether a step was begun before a pivot that succeeded, and so may not be undone.
 func (s *State) Protects(op *Op) bool {
-	return op.Step.Owed && cmp.Or(op.Step.via, op).N < s.PivotedAt && !s.Abandoned
+	return op.Step.Owed && cmp.Or(op.Step.via, op).N < s.PivotedAt && s.PastPivot()
 }

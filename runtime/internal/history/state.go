@@ -73,9 +73,11 @@ type State struct {
 	PivotNews  bool   // That report opens or closes a pivot, which the runs above the parent must hear too.
 	Lineage    []byte // A row with a Link to each of the runs above, once they have heard of a pivot.
 
-	ownPivots       int  // Among the open ones.
-	lasting         bool // An earlier history left an effect.
-	attempting      int  // Open attempts.
+	ownPivots       int   // Among the open ones.
+	overruled       int   // PivotedAt when an operator last chose to unwind.
+	earlier         Child // Stands for the children of earlier histories.
+	lasting         bool  // An earlier history left an effect.
+	attempting      int   // Open attempts.
 	stoppedChildren int
 	completions     int
 	rewind          int // The first of the latest events that could be taken back, or zero.
@@ -159,7 +161,8 @@ type Child struct {
 	Report     Flags
 	ReportText string
 
-	pivoting map[string]bool // The runs under it that have an open pivot.
+	pivotAt  int            // How many operations the parent had when it heard of the child's latest pivot.
+	pivoting map[string]int // The same, for each run under it that has an open pivot.
 }
 
 // Step is the state of a step call and of its compensation.
