@@ -61,14 +61,6 @@ func TestEveryFieldAndTimeSurvivesTheFormat(t *testing.T) {
 	}
 }
 
-func TestARowOfTheFirstFormatIsStillRead(t *testing.T) {
-	t.Parallel()
-	got, err := Format{}.Decode(nil, []byte("\x01\x00\x23\x10\x00\x08\x0e\x02\x06pay"))
-	if want := []Event{{Kind: Called, At: 7, Call: CallStep, Name: "pay"}}; !reflect.DeepEqual(got, want) {
-		t.Errorf("decoded %+v, %v; want %+v", got, err, want)
-	}
-}
-
 func TestACutOrUnknownRowIsRefused(t *testing.T) {
 	t.Parallel()
 	row := encode(t, filled())

@@ -4,6 +4,7 @@ package shop
 
 import (
 	"context"
+	"io"
 	"time"
 
 	"github.com/sagagen/sagagen/runtime/bind"
@@ -21,9 +22,14 @@ var SagaPackage = &bind.Package{
 	Errors: []bind.Error{
 		bind.Rejection(bind.ErrorType[Declined]("github.com/sagagen/sagagen/testdata/frozen/v1", "Declined")),
 		bind.Rejection(bind.ErrorType[*Declined]("github.com/sagagen/sagagen/testdata/frozen/v1", "Declined")),
+		bind.ErrorType[*Jam]("github.com/sagagen/sagagen/testdata/frozen/v1", "Jam"),
+		bind.Rejection(bind.Sentinel("github.com/sagagen/sagagen/testdata/frozen/v1", "ErrNone", &ErrNone)),
+		bind.Sentinel("github.com/sagagen/sagagen/runtime/engine", "ErrNotFound", &engine.ErrNotFound),
+		bind.Sentinel("io", "EOF", &io.EOF),
 	},
 	Queues: []bind.Queue{
 		{Name: "single", Concurrency: 1},
+		{Name: "century", Rate: 1, Per: 876000 * time.Hour},
 	},
 }
 
@@ -144,6 +150,409 @@ func ContinueCheckout(ctx saga.Context, o Order) (Receipt, error) {
 	return bind.Continue[Receipt](ctx, "Checkout", &o)
 }
 
+// StartErrand starts a run of Errand.
+// Starting again with the same id and input gives the same run.
+func StartErrand(ctx context.Context, c engine.Client, id string, step string, opts ...engine.Option) (*ErrandRun, error) {
+	run, err := bind.Start(ctx, c, SagaPackage, "Errand", id, &step, opts)
+	if err != nil {
+		return nil, err
+	}
+	return &ErrandRun{run}, nil
+}
+
+// GetErrand returns a handle to a run of Errand, without checking that it exists.
+func GetErrand(c engine.Client, id string) *ErrandRun {
+	return &ErrandRun{bind.Get(c, SagaPackage, "Errand", id)}
+}
+
+// ErrandRun is a handle to a run of Errand.
+type ErrandRun struct {
+	run *bind.Run
+}
+
+// ID returns the id that the run was started with.
+func (r *ErrandRun) ID() string {
+	return r.run.ID()
+}
+
+// Result waits until the run ends or stops for review.
+func (r *ErrandRun) Result(ctx context.Context) error {
+	_, err := bind.Wait[bind.None](ctx, r.run)
+	return err
+}
+
+// Cancel asks the run to stop and undo what it has done.
+func (r *ErrandRun) Cancel(ctx context.Context, reason string) error {
+	return r.run.Cancel(ctx, reason)
+}
+
+// Describe tells what the run has done and what it owes.
+func (r *ErrandRun) Describe(ctx context.Context) (engine.Run, error) {
+	return r.run.Describe(ctx)
+}
+
+// SendProceed delivers a signal, which the run takes with AwaitProceed.
+func (r *ErrandRun) SendProceed(ctx context.Context, v Proceed, opts ...engine.Option) error {
+	return r.run.Send(ctx, "Proceed", &v, opts)
+}
+
+// ErrandChild runs Errand as a child of the calling workflow.
+func ErrandChild(ctx saga.Context, step string, opts ...saga.ChildOption) error {
+	_, err := bind.Child[bind.None](ctx, SagaPackage, "Errand", &step, opts)
+	return err
+}
+
+// ContinueErrand begins the run again with a fresh history.
+// Only Errand may call it, in a return statement.
+func ContinueErrand(ctx saga.Context, step string) error {
+	_, err := bind.Continue[bind.None](ctx, "Errand", &step)
+	return err
+}
+
+// StartLeave starts a run of Leave.
+// Starting again with the same id and input gives the same run.
+func StartLeave(ctx context.Context, c engine.Client, id string, club string, opts ...engine.Option) (*LeaveRun, error) {
+	run, err := bind.Start(ctx, c, SagaPackage, "Leave", id, &club, opts)
+	if err != nil {
+		return nil, err
+	}
+	return &LeaveRun{run}, nil
+}
+
+// GetLeave returns a handle to a run of Leave, without checking that it exists.
+func GetLeave(c engine.Client, id string) *LeaveRun {
+	return &LeaveRun{bind.Get(c, SagaPackage, "Leave", id)}
+}
+
+// LeaveRun is a handle to a run of Leave.
+type LeaveRun struct {
+	run *bind.Run
+}
+
+// ID returns the id that the run was started with.
+func (r *LeaveRun) ID() string {
+	return r.run.ID()
+}
+
+// Result waits until the run ends or stops for review.
+func (r *LeaveRun) Result(ctx context.Context) error {
+	_, err := bind.Wait[bind.None](ctx, r.run)
+	return err
+}
+
+// Cancel asks the run to stop and undo what it has done.
+func (r *LeaveRun) Cancel(ctx context.Context, reason string) error {
+	return r.run.Cancel(ctx, reason)
+}
+
+// Describe tells what the run has done and what it owes.
+func (r *LeaveRun) Describe(ctx context.Context) (engine.Run, error) {
+	return r.run.Describe(ctx)
+}
+
+// SendProceed delivers a signal, which the run takes with AwaitProceed.
+func (r *LeaveRun) SendProceed(ctx context.Context, v Proceed, opts ...engine.Option) error {
+	return r.run.Send(ctx, "Proceed", &v, opts)
+}
+
+// LeaveChild runs Leave as a child of the calling workflow.
+func LeaveChild(ctx saga.Context, club string, opts ...saga.ChildOption) error {
+	_, err := bind.Child[bind.None](ctx, SagaPackage, "Leave", &club, opts)
+	return err
+}
+
+// ContinueLeave begins the run again with a fresh history.
+// Only Leave may call it, in a return statement.
+func ContinueLeave(ctx saga.Context, club string) error {
+	_, err := bind.Continue[bind.None](ctx, "Leave", &club)
+	return err
+}
+
+// StartDeliver starts a run of Deliver.
+// Starting again with the same id and input gives the same run.
+func StartDeliver(ctx context.Context, c engine.Client, id string, floor int, opts ...engine.Option) (*DeliverRun, error) {
+	run, err := bind.Start(ctx, c, SagaPackage, "Deliver", id, &floor, opts)
+	if err != nil {
+		return nil, err
+	}
+	return &DeliverRun{run}, nil
+}
+
+// GetDeliver returns a handle to a run of Deliver, without checking that it exists.
+func GetDeliver(c engine.Client, id string) *DeliverRun {
+	return &DeliverRun{bind.Get(c, SagaPackage, "Deliver", id)}
+}
+
+// DeliverRun is a handle to a run of Deliver.
+type DeliverRun struct {
+	run *bind.Run
+}
+
+// ID returns the id that the run was started with.
+func (r *DeliverRun) ID() string {
+	return r.run.ID()
+}
+
+// Result waits until the run ends or stops for review.
+func (r *DeliverRun) Result(ctx context.Context) error {
+	_, err := bind.Wait[bind.None](ctx, r.run)
+	return err
+}
+
+// Cancel asks the run to stop and undo what it has done.
+func (r *DeliverRun) Cancel(ctx context.Context, reason string) error {
+	return r.run.Cancel(ctx, reason)
+}
+
+// Describe tells what the run has done and what it owes.
+func (r *DeliverRun) Describe(ctx context.Context) (engine.Run, error) {
+	return r.run.Describe(ctx)
+}
+
+// DeliverChild runs Deliver as a child of the calling workflow.
+func DeliverChild(ctx saga.Context, floor int, opts ...saga.ChildOption) error {
+	_, err := bind.Child[bind.None](ctx, SagaPackage, "Deliver", &floor, opts)
+	return err
+}
+
+// ContinueDeliver begins the run again with a fresh history.
+// Only Deliver may call it, in a return statement.
+func ContinueDeliver(ctx saga.Context, floor int) error {
+	_, err := bind.Continue[bind.None](ctx, "Deliver", &floor)
+	return err
+}
+
+// StartThank starts a run of Thank.
+// Starting again with the same id and input gives the same run.
+func StartThank(ctx context.Context, c engine.Client, id string, e Toured, opts ...engine.Option) (*ThankRun, error) {
+	run, err := bind.Start(ctx, c, SagaPackage, "Thank", id, &e, opts)
+	if err != nil {
+		return nil, err
+	}
+	return &ThankRun{run}, nil
+}
+
+// GetThank returns a handle to a run of Thank, without checking that it exists.
+func GetThank(c engine.Client, id string) *ThankRun {
+	return &ThankRun{bind.Get(c, SagaPackage, "Thank", id)}
+}
+
+// ThankRun is a handle to a run of Thank.
+type ThankRun struct {
+	run *bind.Run
+}
+
+// ID returns the id that the run was started with.
+func (r *ThankRun) ID() string {
+	return r.run.ID()
+}
+
+// Result waits until the run ends or stops for review.
+func (r *ThankRun) Result(ctx context.Context) error {
+	_, err := bind.Wait[bind.None](ctx, r.run)
+	return err
+}
+
+// Cancel asks the run to stop and undo what it has done.
+func (r *ThankRun) Cancel(ctx context.Context, reason string) error {
+	return r.run.Cancel(ctx, reason)
+}
+
+// Describe tells what the run has done and what it owes.
+func (r *ThankRun) Describe(ctx context.Context) (engine.Run, error) {
+	return r.run.Describe(ctx)
+}
+
+// ThankChild runs Thank as a child of the calling workflow.
+func ThankChild(ctx saga.Context, e Toured, opts ...saga.ChildOption) error {
+	_, err := bind.Child[bind.None](ctx, SagaPackage, "Thank", &e, opts)
+	return err
+}
+
+// ContinueThank begins the run again with a fresh history.
+// Only Thank may call it, in a return statement.
+func ContinueThank(ctx saga.Context, e Toured) error {
+	_, err := bind.Continue[bind.None](ctx, "Thank", &e)
+	return err
+}
+
+// StartTour starts a run of Tour.
+// Starting again with the same id and input gives the same run.
+func StartTour(ctx context.Context, c engine.Client, id string, o Order, opts ...engine.Option) (*TourRun, error) {
+	run, err := bind.Start(ctx, c, SagaPackage, "Tour", id, &o, opts)
+	if err != nil {
+		return nil, err
+	}
+	return &TourRun{run}, nil
+}
+
+// GetTour returns a handle to a run of Tour, without checking that it exists.
+func GetTour(c engine.Client, id string) *TourRun {
+	return &TourRun{bind.Get(c, SagaPackage, "Tour", id)}
+}
+
+// TourRun is a handle to a run of Tour.
+type TourRun struct {
+	run *bind.Run
+}
+
+// ID returns the id that the run was started with.
+func (r *TourRun) ID() string {
+	return r.run.ID()
+}
+
+// Result waits until the run ends or stops for review.
+func (r *TourRun) Result(ctx context.Context) error {
+	_, err := bind.Wait[bind.None](ctx, r.run)
+	return err
+}
+
+// Cancel asks the run to stop and undo what it has done.
+func (r *TourRun) Cancel(ctx context.Context, reason string) error {
+	return r.run.Cancel(ctx, reason)
+}
+
+// Describe tells what the run has done and what it owes.
+func (r *TourRun) Describe(ctx context.Context) (engine.Run, error) {
+	return r.run.Describe(ctx)
+}
+
+// SendProceed delivers a signal, which the run takes with AwaitProceed.
+func (r *TourRun) SendProceed(ctx context.Context, v Proceed, opts ...engine.Option) error {
+	return r.run.Send(ctx, "Proceed", &v, opts)
+}
+
+// TourChild runs Tour as a child of the calling workflow.
+func TourChild(ctx saga.Context, o Order, opts ...saga.ChildOption) error {
+	_, err := bind.Child[bind.None](ctx, SagaPackage, "Tour", &o, opts)
+	return err
+}
+
+// ContinueTour begins the run again with a fresh history.
+// Only Tour may call it, in a return statement.
+func ContinueTour(ctx saga.Context, o Order) error {
+	_, err := bind.Continue[bind.None](ctx, "Tour", &o)
+	return err
+}
+
+// StartLate starts a run of Late.
+// Starting again with the same id and input gives the same run.
+func StartLate(ctx context.Context, c engine.Client, id string, opts ...engine.Option) (*LateRun, error) {
+	run, err := bind.Start(ctx, c, SagaPackage, "Late", id, nil, opts)
+	if err != nil {
+		return nil, err
+	}
+	return &LateRun{run}, nil
+}
+
+// GetLate returns a handle to a run of Late, without checking that it exists.
+func GetLate(c engine.Client, id string) *LateRun {
+	return &LateRun{bind.Get(c, SagaPackage, "Late", id)}
+}
+
+// LateRun is a handle to a run of Late.
+type LateRun struct {
+	run *bind.Run
+}
+
+// ID returns the id that the run was started with.
+func (r *LateRun) ID() string {
+	return r.run.ID()
+}
+
+// Result waits until the run ends or stops for review.
+func (r *LateRun) Result(ctx context.Context) error {
+	_, err := bind.Wait[bind.None](ctx, r.run)
+	return err
+}
+
+// Cancel asks the run to stop and undo what it has done.
+func (r *LateRun) Cancel(ctx context.Context, reason string) error {
+	return r.run.Cancel(ctx, reason)
+}
+
+// Describe tells what the run has done and what it owes.
+func (r *LateRun) Describe(ctx context.Context) (engine.Run, error) {
+	return r.run.Describe(ctx)
+}
+
+// SendProceed delivers a signal, which the run takes with AwaitProceed.
+func (r *LateRun) SendProceed(ctx context.Context, v Proceed, opts ...engine.Option) error {
+	return r.run.Send(ctx, "Proceed", &v, opts)
+}
+
+// LateChild runs Late as a child of the calling workflow.
+func LateChild(ctx saga.Context, opts ...saga.ChildOption) error {
+	_, err := bind.Child[bind.None](ctx, SagaPackage, "Late", nil, opts)
+	return err
+}
+
+// ContinueLate begins the run again with a fresh history.
+// Only Late may call it, in a return statement.
+func ContinueLate(ctx saga.Context) error {
+	_, err := bind.Continue[bind.None](ctx, "Late", nil)
+	return err
+}
+
+// StartUpgrade starts a run of Upgrade.
+// Starting again with the same id and input gives the same run.
+func StartUpgrade(ctx context.Context, c engine.Client, id string, opts ...engine.Option) (*UpgradeRun, error) {
+	run, err := bind.Start(ctx, c, SagaPackage, "Upgrade", id, nil, opts)
+	if err != nil {
+		return nil, err
+	}
+	return &UpgradeRun{run}, nil
+}
+
+// GetUpgrade returns a handle to a run of Upgrade, without checking that it exists.
+func GetUpgrade(c engine.Client, id string) *UpgradeRun {
+	return &UpgradeRun{bind.Get(c, SagaPackage, "Upgrade", id)}
+}
+
+// UpgradeRun is a handle to a run of Upgrade.
+type UpgradeRun struct {
+	run *bind.Run
+}
+
+// ID returns the id that the run was started with.
+func (r *UpgradeRun) ID() string {
+	return r.run.ID()
+}
+
+// Result waits until the run ends or stops for review.
+func (r *UpgradeRun) Result(ctx context.Context) error {
+	_, err := bind.Wait[bind.None](ctx, r.run)
+	return err
+}
+
+// Cancel asks the run to stop and undo what it has done.
+func (r *UpgradeRun) Cancel(ctx context.Context, reason string) error {
+	return r.run.Cancel(ctx, reason)
+}
+
+// Describe tells what the run has done and what it owes.
+func (r *UpgradeRun) Describe(ctx context.Context) (engine.Run, error) {
+	return r.run.Describe(ctx)
+}
+
+// SendProceed delivers a signal, which the run takes with AwaitProceed.
+func (r *UpgradeRun) SendProceed(ctx context.Context, v Proceed, opts ...engine.Option) error {
+	return r.run.Send(ctx, "Proceed", &v, opts)
+}
+
+// UpgradeChild runs Upgrade as a child of the calling workflow.
+func UpgradeChild(ctx saga.Context, opts ...saga.ChildOption) error {
+	_, err := bind.Child[bind.None](ctx, SagaPackage, "Upgrade", nil, opts)
+	return err
+}
+
+// ContinueUpgrade begins the run again with a fresh history.
+// Only Upgrade may call it, in a return statement.
+func ContinueUpgrade(ctx saga.Context) error {
+	_, err := bind.Continue[bind.None](ctx, "Upgrade", nil)
+	return err
+}
+
 // StartAudit starts a run of Audit.
 // Starting again with the same id and input gives the same run.
 func StartAudit(ctx context.Context, c engine.Client, id string, opts ...engine.Option) (*AuditRun, error) {
@@ -198,6 +607,65 @@ func ContinueAudit(ctx saga.Context) error {
 	return err
 }
 
+// StartCensus starts a run of Census.
+// Starting again with the same id and input gives the same run.
+func StartCensus(ctx context.Context, c engine.Client, id string, tick time.Time, opts ...engine.Option) (*CensusRun, error) {
+	run, err := bind.Start(ctx, c, SagaPackage, "Census", id, &tick, opts)
+	if err != nil {
+		return nil, err
+	}
+	return &CensusRun{run}, nil
+}
+
+// GetCensus returns a handle to a run of Census, without checking that it exists.
+func GetCensus(c engine.Client, id string) *CensusRun {
+	return &CensusRun{bind.Get(c, SagaPackage, "Census", id)}
+}
+
+// CensusRun is a handle to a run of Census.
+type CensusRun struct {
+	run *bind.Run
+}
+
+// ID returns the id that the run was started with.
+func (r *CensusRun) ID() string {
+	return r.run.ID()
+}
+
+// Result waits until the run ends or stops for review.
+func (r *CensusRun) Result(ctx context.Context) error {
+	_, err := bind.Wait[bind.None](ctx, r.run)
+	return err
+}
+
+// Cancel asks the run to stop and undo what it has done.
+func (r *CensusRun) Cancel(ctx context.Context, reason string) error {
+	return r.run.Cancel(ctx, reason)
+}
+
+// Describe tells what the run has done and what it owes.
+func (r *CensusRun) Describe(ctx context.Context) (engine.Run, error) {
+	return r.run.Describe(ctx)
+}
+
+// SendProceed delivers a signal, which the run takes with AwaitProceed.
+func (r *CensusRun) SendProceed(ctx context.Context, v Proceed, opts ...engine.Option) error {
+	return r.run.Send(ctx, "Proceed", &v, opts)
+}
+
+// CensusChild runs Census as a child of the calling workflow.
+func CensusChild(ctx saga.Context, tick time.Time, opts ...saga.ChildOption) error {
+	_, err := bind.Child[bind.None](ctx, SagaPackage, "Census", &tick, opts)
+	return err
+}
+
+// ContinueCensus begins the run again with a fresh history.
+// Only Census may call it, in a return statement.
+func ContinueCensus(ctx saga.Context, tick time.Time) error {
+	_, err := bind.Continue[bind.None](ctx, "Census", &tick)
+	return err
+}
+
 // AwaitConfirmation waits for the run's next Confirmation, or returns saga.ErrTimeout.
 // The reply answers whoever asked.
 func AwaitConfirmation(ctx saga.Context, timeout time.Duration) (Confirmation, saga.Reply[Receipt], error) {
@@ -214,9 +682,71 @@ func SignalCheckoutConfirmation(ctx saga.Context, id string, v Confirmation) err
 	return bind.Signal(ctx, "Checkout", id, "Confirmation", &v)
 }
 
+// AwaitProceed waits for the run's next Proceed, or returns saga.ErrTimeout.
+func AwaitProceed(ctx saga.Context, timeout time.Duration) (Proceed, error) {
+	return bind.Await[Proceed](ctx, "Proceed", timeout)
+}
+
+// WithProceed makes a start deliver v, to the new run or to the one that has the id already.
+func WithProceed(v Proceed) engine.Option {
+	return bind.WithSignal("Proceed", &v, "Errand", "Leave", "Tour", "Late", "Upgrade", "Census")
+}
+
+// SignalErrandProceed sends v from a workflow to a run of Errand.
+func SignalErrandProceed(ctx saga.Context, id string, v Proceed) error {
+	return bind.Signal(ctx, "Errand", id, "Proceed", &v)
+}
+
+// SignalLeaveProceed sends v from a workflow to a run of Leave.
+func SignalLeaveProceed(ctx saga.Context, id string, v Proceed) error {
+	return bind.Signal(ctx, "Leave", id, "Proceed", &v)
+}
+
+// SignalTourProceed sends v from a workflow to a run of Tour.
+func SignalTourProceed(ctx saga.Context, id string, v Proceed) error {
+	return bind.Signal(ctx, "Tour", id, "Proceed", &v)
+}
+
+// SignalLateProceed sends v from a workflow to a run of Late.
+func SignalLateProceed(ctx saga.Context, id string, v Proceed) error {
+	return bind.Signal(ctx, "Late", id, "Proceed", &v)
+}
+
+// SignalUpgradeProceed sends v from a workflow to a run of Upgrade.
+func SignalUpgradeProceed(ctx saga.Context, id string, v Proceed) error {
+	return bind.Signal(ctx, "Upgrade", id, "Proceed", &v)
+}
+
+// SignalCensusProceed sends v from a workflow to a run of Census.
+func SignalCensusProceed(ctx saga.Context, id string, v Proceed) error {
+	return bind.Signal(ctx, "Census", id, "Proceed", &v)
+}
+
 // SetStage publishes the run's Stage.
 func SetStage(ctx saga.Context, v Stage) {
 	bind.SetState(ctx, "Stage", &v)
+}
+
+// PublishToured starts each workflow that subscribes to Toured.
+// Publishing again with the same id starts none of them twice.
+func PublishToured(ctx context.Context, c engine.Client, id string, v Toured, opts ...engine.Option) error {
+	return bind.Publish(ctx, c, "Toured", id, &v, opts)
+}
+
+// EmitToured publishes v from a workflow, once however often the run is replayed.
+func EmitToured(ctx saga.Context, v Toured) error {
+	return bind.Emit(ctx, "Toured", &v)
+}
+
+// HeartbeatOffset saves a step's progress for its next attempt.
+// It returns an error when the step should stop.
+func HeartbeatOffset(ctx context.Context, v Offset) error {
+	return bind.Heartbeat(ctx, &v)
+}
+
+// ResumeOffset returns what an earlier attempt last saved with HeartbeatOffset, if one did.
+func ResumeOffset(ctx context.Context) (Offset, bool) {
+	return bind.Progress[Offset](ctx)
 }
 
 // ChargeStep runs Charge as a step of a workflow.
@@ -230,6 +760,66 @@ func ChargeStep(ctx saga.Context, o Order) (Receipt, error) {
 func ReserveStep(ctx saga.Context) error {
 	_, err := bind.Call[bind.None](ctx, SagaPackage, "Reserve")
 	return err
+}
+
+// ShipStep runs Ship as a step of a workflow.
+func ShipStep(ctx saga.Context) error {
+	_, err := bind.Call[bind.None](ctx, SagaPackage, "Ship")
+	return err
+}
+
+// SayStep runs Say as a step of a workflow.
+func SayStep(ctx saga.Context, text string) error {
+	_, err := bind.Call[bind.None](ctx, SagaPackage, "Say", &text)
+	return err
+}
+
+// BookStep runs Book as a step of a workflow.
+// Unbook undoes it if the workflow fails.
+func BookStep(ctx saga.Context) (string, error) {
+	return bind.Call[string](ctx, SagaPackage, "Book")
+}
+
+// LockStep runs Lock as a step of a workflow.
+// Unlock undoes it if the workflow fails.
+func LockStep(ctx saga.Context) error {
+	_, err := bind.Call[bind.None](ctx, SagaPackage, "Lock")
+	return err
+}
+
+// WireStep runs Wire as a step of a workflow.
+func WireStep(ctx saga.Context) error {
+	_, err := bind.Call[bind.None](ctx, SagaPackage, "Wire")
+	return err
+}
+
+// LookStep runs Look as a step of a workflow.
+func LookStep(ctx saga.Context) error {
+	_, err := bind.Call[bind.None](ctx, SagaPackage, "Look")
+	return err
+}
+
+// PostStep runs Post as a step of a workflow.
+func PostStep(ctx saga.Context) error {
+	_, err := bind.Call[bind.None](ctx, SagaPackage, "Post")
+	return err
+}
+
+// WeighStep runs Weigh as a step of a workflow.
+func WeighStep(ctx saga.Context, tare float64) (float64, error) {
+	return bind.Call[float64](ctx, SagaPackage, "Weigh", &tare)
+}
+
+// ImportStep runs Import as a step of a workflow.
+func ImportStep(ctx saga.Context) error {
+	_, err := bind.Call[bind.None](ctx, SagaPackage, "Import")
+	return err
+}
+
+// JoinStep runs Join as a step of a workflow.
+// Leave undoes it if the workflow fails.
+func JoinStep(ctx saga.Context) (string, error) {
+	return bind.Call[string](ctx, SagaPackage, "Join")
 }
 
 // RegisterSagas lets c execute this package's workflows and steps.
@@ -257,14 +847,137 @@ func RegisterSagas(c engine.Client, bank *Bank) error {
 			},
 			Run: Checkout,
 		},
-		bind.Workflow[bind.None, bind.None]{
-			Name:     "Audit",
-			Schedule: &bind.Schedule{Cron: "@yearly", Zone: "UTC"},
+		bind.Workflow[string, bind.None]{
+			Name: "Errand",
+			Signals: []bind.SignalType{
+				bind.SignalOf[Proceed]("Proceed"),
+			},
+			Steps: []bind.Ref{
+				{Package: "github.com/sagagen/sagagen/testdata/frozen/v1", Name: "Book"},
+				{Package: "github.com/sagagen/sagagen/testdata/frozen/v1", Name: "Import"},
+				{Package: "github.com/sagagen/sagagen/testdata/frozen/v1", Name: "Join"},
+				{Package: "github.com/sagagen/sagagen/testdata/frozen/v1", Name: "Lock"},
+				{Package: "github.com/sagagen/sagagen/testdata/frozen/v1", Name: "Look"},
+				{Package: "github.com/sagagen/sagagen/testdata/frozen/v1", Name: "Post"},
+				{Package: "github.com/sagagen/sagagen/testdata/frozen/v1", Name: "Say"},
+				{Package: "github.com/sagagen/sagagen/testdata/frozen/v1", Name: "Weigh"},
+				{Package: "github.com/sagagen/sagagen/testdata/frozen/v1", Name: "Wire"},
+			},
+			Children: []bind.Ref{
+				{Package: "github.com/sagagen/sagagen/testdata/frozen/v1", Name: "Leave"},
+			},
+			Run: func(ctx saga.Context, in string) (bind.None, error) {
+				return bind.None{}, Errand(ctx, in)
+			},
+		},
+		bind.Workflow[string, bind.None]{
+			Name: "Leave",
+			Signals: []bind.SignalType{
+				bind.SignalOf[Proceed]("Proceed"),
+			},
+			Steps: []bind.Ref{
+				{Package: "github.com/sagagen/sagagen/testdata/frozen/v1", Name: "Say"},
+			},
+			Run: func(ctx saga.Context, in string) (bind.None, error) {
+				return bind.None{}, Leave(ctx, in)
+			},
+		},
+		bind.Workflow[int, bind.None]{
+			Name: "Deliver",
 			Steps: []bind.Ref{
 				{Package: "github.com/sagagen/sagagen/testdata/frozen/v1", Name: "Reserve"},
+				{Package: "github.com/sagagen/sagagen/testdata/frozen/v1", Name: "Say"},
+				{Package: "github.com/sagagen/sagagen/testdata/frozen/v1", Name: "Ship"},
+			},
+			Children: []bind.Ref{
+				{Package: "github.com/sagagen/sagagen/testdata/frozen/v1", Name: "Deliver"},
+			},
+			Run: func(ctx saga.Context, in int) (bind.None, error) {
+				return bind.None{}, Deliver(ctx, in)
+			},
+		},
+		bind.Workflow[Toured, bind.None]{
+			Name:  "Thank",
+			Event: bind.Ref{Package: "github.com/sagagen/sagagen/testdata/frozen/v1", Name: "Toured"},
+			Steps: []bind.Ref{
+				{Package: "github.com/sagagen/sagagen/testdata/frozen/v1", Name: "Say"},
+			},
+			Run: func(ctx saga.Context, in Toured) (bind.None, error) {
+				return bind.None{}, Thank(ctx, in)
+			},
+		},
+		bind.Workflow[Order, bind.None]{
+			Name:                 "Tour",
+			Deadline:             876000 * time.Hour,
+			ParallelCompensation: true,
+			ContinueOnUndoError:  true,
+			Signals: []bind.SignalType{
+				bind.SignalOf[Proceed]("Proceed"),
+			},
+			Steps: []bind.Ref{
+				{Package: "github.com/sagagen/sagagen/testdata/frozen/v1", Name: "Charge"},
+				{Package: "github.com/sagagen/sagagen/testdata/frozen/v1", Name: "Lock"},
+				{Package: "github.com/sagagen/sagagen/testdata/frozen/v1", Name: "Reserve"},
+				{Package: "github.com/sagagen/sagagen/testdata/frozen/v1", Name: "Say"},
+				{Package: "github.com/sagagen/sagagen/testdata/frozen/v1", Name: "Weigh"},
+			},
+			Children: []bind.Ref{
+				{Package: "github.com/sagagen/sagagen/testdata/frozen/v1", Name: "Checkout"},
+				{Package: "github.com/sagagen/sagagen/testdata/frozen/v1", Name: "Errand"},
+			},
+			Run: func(ctx saga.Context, in Order) (bind.None, error) {
+				return bind.None{}, Tour(ctx, in)
+			},
+		},
+		bind.Workflow[bind.None, bind.None]{
+			Name:     "Late",
+			Deadline: time.Millisecond,
+			Signals: []bind.SignalType{
+				bind.SignalOf[Proceed]("Proceed"),
+			},
+			Steps: []bind.Ref{
+				{Package: "github.com/sagagen/sagagen/testdata/frozen/v1", Name: "Reserve"},
+				{Package: "github.com/sagagen/sagagen/testdata/frozen/v1", Name: "Say"},
+			},
+			Run: func(ctx saga.Context, _ bind.None) (bind.None, error) {
+				return bind.None{}, Late(ctx)
+			},
+		},
+		bind.Workflow[bind.None, bind.None]{
+			Name:    "Upgrade",
+			Version: 2,
+			Signals: []bind.SignalType{
+				bind.SignalOf[Proceed]("Proceed"),
+			},
+			Steps: []bind.Ref{
+				{Package: "github.com/sagagen/sagagen/testdata/frozen/v1", Name: "Look"},
+				{Package: "github.com/sagagen/sagagen/testdata/frozen/v1", Name: "Say"},
+			},
+			Run: func(ctx saga.Context, _ bind.None) (bind.None, error) {
+				return bind.None{}, Upgrade(ctx)
+			},
+		},
+		bind.Workflow[bind.None, bind.None]{
+			Name:     "Audit",
+			Schedule: &bind.Schedule{Cron: "@yearly", Overlap: "queue", Missed: "all"},
+			Steps: []bind.Ref{
+				{Package: "github.com/sagagen/sagagen/testdata/frozen/v1", Name: "Say"},
 			},
 			Run: func(ctx saga.Context, _ bind.None) (bind.None, error) {
 				return bind.None{}, Audit(ctx)
+			},
+		},
+		bind.Workflow[time.Time, bind.None]{
+			Name:     "Census",
+			Schedule: &bind.Schedule{Cron: "0 9 1 JAN *", Zone: "Europe/Oslo"},
+			Signals: []bind.SignalType{
+				bind.SignalOf[Proceed]("Proceed"),
+			},
+			Steps: []bind.Ref{
+				{Package: "github.com/sagagen/sagagen/testdata/frozen/v1", Name: "Say"},
+			},
+			Run: func(ctx saga.Context, in time.Time) (bind.None, error) {
+				return bind.None{}, Census(ctx, in)
 			},
 		},
 		bind.Step[Receipt]{
@@ -274,9 +987,10 @@ func RegisterSagas(c engine.Client, bank *Bank) error {
 				return bank.Charge(ctx, bind.Arg[Order](in, 0))
 			},
 			Compensation: &bind.Compensation{
-				Name: "Refund",
+				Name:  "Refund",
+				Order: 1,
 				Do: func(ctx context.Context, in bind.Input) (any, error) {
-					return nil, bank.Refund(ctx, bind.Result[Receipt](in))
+					return nil, bank.Refund(ctx, bind.Arg[Order](in, 0), bind.Result[Receipt](in))
 				},
 			},
 		},
@@ -291,6 +1005,107 @@ func RegisterSagas(c engine.Client, bank *Bank) error {
 					return nil, bank.Release(ctx)
 				},
 			},
+		},
+		bind.Step[bind.None]{
+			Name:       "Ship",
+			Idempotent: true,
+			Pivot:      true,
+			Do: func(ctx context.Context, in bind.Input) (bind.None, error) {
+				return bind.None{}, bank.Ship(ctx)
+			},
+		},
+		bind.Step[bind.None]{
+			Name:       "Say",
+			Idempotent: true,
+			NoUndo:     true,
+			Do: func(ctx context.Context, in bind.Input) (bind.None, error) {
+				return bind.None{}, bank.Say(ctx, bind.Arg[string](in, 0))
+			},
+		},
+		bind.Step[string]{
+			Name:   "Book",
+			Settle: 100 * time.Millisecond,
+			Retry:  bind.Retry{Backoff: time.Millisecond},
+			Do: func(ctx context.Context, in bind.Input) (string, error) {
+				return bank.Book(ctx)
+			},
+			Compensation: &bind.Compensation{
+				Name: "Unbook",
+				Do: func(ctx context.Context, in bind.Input) (any, error) {
+					return nil, bank.Unbook(ctx)
+				},
+			},
+			Probe: &bind.Probe[string]{
+				Name:  "Find",
+				Retry: bind.Retry{Backoff: 80 * time.Millisecond},
+				Do: func(ctx context.Context, in bind.Input) (string, bool, error) {
+					return bank.Find(ctx)
+				},
+			},
+		},
+		bind.Step[bind.None]{
+			Name:   "Lock",
+			Settle: time.Millisecond,
+			Do: func(ctx context.Context, in bind.Input) (bind.None, error) {
+				return bind.None{}, bank.Lock(ctx)
+			},
+			Compensation: &bind.Compensation{
+				Name:   "Unlock",
+				Before: true,
+				Do: func(ctx context.Context, in bind.Input) (any, error) {
+					return nil, bank.Unlock(ctx)
+				},
+			},
+		},
+		bind.Step[bind.None]{
+			Name:       "Wire",
+			Idempotent: true,
+			KeyLife:    3 * time.Second,
+			NoUndo:     true,
+			Retry:      bind.Retry{Timeout: time.Second},
+			Do: func(ctx context.Context, in bind.Input) (bind.None, error) {
+				return bind.None{}, bank.Wire(ctx)
+			},
+		},
+		bind.Step[bind.None]{
+			Name:     "Look",
+			ReadOnly: true,
+			Retry:    bind.Retry{Attempts: 1},
+			Do: func(ctx context.Context, in bind.Input) (bind.None, error) {
+				return bind.None{}, bank.Look(ctx)
+			},
+		},
+		bind.Step[bind.None]{
+			Name:   "Post",
+			NoUndo: true,
+			Tx:     bind.PgxTx,
+			Do: func(ctx context.Context, in bind.Input) (bind.None, error) {
+				return bind.None{}, bank.Post(ctx, in.Tx())
+			},
+		},
+		bind.Step[float64]{
+			Name:        "Weigh",
+			NoUndo:      true,
+			CleanErrors: true,
+			Retry:       bind.Retry{Backoff: time.Millisecond},
+			Do: func(ctx context.Context, in bind.Input) (float64, error) {
+				return bank.Weigh(ctx, bind.Arg[float64](in, 0))
+			},
+		},
+		bind.Step[bind.None]{
+			Name:       "Import",
+			Idempotent: true,
+			NoUndo:     true,
+			Do: func(ctx context.Context, in bind.Input) (bind.None, error) {
+				return bind.None{}, bank.Import(ctx)
+			},
+		},
+		bind.Step[string]{
+			Name: "Join",
+			Do: func(ctx context.Context, in bind.Input) (string, error) {
+				return bank.Join(ctx)
+			},
+			Compensation: &bind.Compensation{Name: "Leave", Workflow: bind.FromResult},
 		},
 	)
 }

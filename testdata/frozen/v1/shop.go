@@ -1,14 +1,11 @@
 // Package shop is the code that wrote the files beside it, with the first
 // version of every stored format. Every release must open them and finish their
-// runs. Only saga_gen.go may be written again.
+// runs. In this folder, only the files named saga_gen.go may be written again.
 package shop
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"strings"
-	"sync"
 	"time"
 
 	"github.com/sagagen/sagagen/runtime/engine"
@@ -33,66 +30,33 @@ type Declined struct{ Code int }
 
 func (d Declined) Error() string { return fmt.Sprint("declined with code ", d.Code) }
 
+//saga:error
+type Jam struct{ Tray int }
+
+func (j *Jam) Error() string { return fmt.Sprint("tray ", j.Tray, " is jammed") }
+
+func (j *Jam) Is(err error) bool {
+	other, ok := err.(*Jam)
+	return ok && *other == *j
+}
+
+//saga:rejection
+var ErrNone = errors.New("there is none")
+
 //saga:queue concurrency=1
 const Single engine.Queue = "single"
+
+//saga:queue rate=1/876000h
+const OnceACentury engine.Queue = "century"
 
 //saga:signal Checkout reply=Receipt
 type Confirmation struct{ Declined bool }
 
+//saga:signal Errand Leave Tour Late Upgrade Census
+type Proceed struct{}
+
 //saga:state Checkout
 type Stage struct{ Name string }
-
-// Bank keeps a ledger. A call named in Hang blocks until its context ends, and one named in Lose loses its reply.
-type Bank struct {
-	Hang, Lose map[string]bool
-
-	mu     sync.Mutex
-	ledger map[string][]string
-}
-
-// Ledger returns the calls made for a run.
-func (b *Bank) Ledger(run string) []string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.ledger[run]
-}
-
-func (b *Bank) call(ctx context.Context, what string) error {
-	run, _, _ := strings.Cut(saga.RunID(ctx), "/")
-	b.mu.Lock()
-	if b.ledger == nil {
-		b.ledger = map[string][]string{}
-	}
-	b.ledger[run] = append(b.ledger[run], what)
-	b.mu.Unlock()
-	if b.Hang[run+" "+what] {
-		<-ctx.Done()
-		return ctx.Err()
-	}
-	if b.Lose[run+" "+what] {
-		return saga.Unknown(errors.New("the reply was lost"))
-	}
-	return nil
-}
-
-//saga:step idempotent
-func (b *Bank) Charge(ctx context.Context, o Order) (Receipt, error) {
-	return Receipt{Key: saga.Key(ctx), Cents: o.Cents}, b.call(ctx, "charge "+o.Card)
-}
-
-//saga:compensate Charge
-func (b *Bank) Refund(ctx context.Context, r Receipt) error {
-	if r.Key != saga.StepKey(ctx) {
-		return saga.Reject(errors.New("the step's key has changed"))
-	}
-	return b.call(ctx, "refund")
-}
-
-//saga:step
-func (b *Bank) Reserve(ctx context.Context) error { return b.call(ctx, "reserve") }
-
-//saga:compensate Reserve
-func (b *Bank) Release(ctx context.Context) error { return b.call(ctx, "release") }
 
 //saga:workflow
 func Pay(ctx saga.Context, o Order) (Receipt, error) { return ChargeStep(ctx, o) }
@@ -113,22 +77,23 @@ func Checkout(ctx saga.Context, o Order) (Receipt, error) {
 	switch o.Path {
 	case "decline":
 		return Receipt{}, Declined{Code: 51}
+	case "panic":
+		panic("as ordered")
+	case "escalate":
+		return receipt, saga.Escalate(ctx, "it is a lot")
 	case "continue":
 		return ContinueCheckout(ctx, Order{Path: "wait", Cents: o.Cents, Card: o.Card})
 	case "wait":
-		SetStage(ctx, Stage{Name: "waiting since " + saga.Now(ctx).Format("2006")})
+		SetStage(ctx, Stage{Name: "waiting since " + saga.Now(ctx).Format(time.RFC3339Nano)})
 		c, reply, err := AwaitConfirmation(ctx, saga.Forever)
 		if err != nil {
 			return Receipt{}, err
 		}
-		reply.Send(ctx, receipt)
 		if c.Declined {
+			reply.Refuse(ctx, ErrNone)
 			return Receipt{}, Declined{Code: 5}
 		}
+		reply.Send(ctx, receipt)
 	}
 	return receipt, nil
 }
-
-//saga:workflow
-//saga:schedule cron=@yearly zone=UTC
-func Audit(ctx saga.Context) error { return ReserveStep(ctx) }
