@@ -93,20 +93,31 @@ func transient(err error) bool {
 	return c == "" || c == "25006" || c == "XX000" || strings.Contains("08 40 53 57 58", c[:2])
 }
 
-// explain adds the remedy to an error that has one.
+// explain adds the remedy to an error that has one, unless it has been added.
 func explain(err error) error {
+	if _, done := errors.AsType[remedyError](err); done {
+		return err
+	}
 	switch code(err) {
 	case "42501":
-		return fmt.Errorf("the database role lacks a privilege: it needs USAGE on the schema, and SELECT, INSERT, UPDATE and DELETE on its tables: %w", err)
+		return remedyError{err, "the database role lacks a privilege: it needs USAGE on the schema, and SELECT, INSERT, UPDATE and DELETE on its tables"}
 	case undefinedTable, "3F000":
-		return fmt.Errorf("the engine's schema is missing from this database, or `sagagen migrate --shards` has changed it: "+
-			"in that case open the engine again when the command has finished: %w", err)
+		return remedyError{err, "the engine's schema is missing from this database, or `sagagen migrate --shards` has changed it: " +
+			"in that case open the engine again when the command has finished"}
 	case "42P05", "26000":
-		return fmt.Errorf("the connection pooler does not keep prepared statements: "+
-			"add default_query_exec_mode=exec to the database URL, or set max_prepared_statements in PgBouncer 1.21 or newer: %w", err)
+		return remedyError{err, "the connection pooler does not keep prepared statements: " +
+			"add default_query_exec_mode=exec to the database URL, or set max_prepared_statements in PgBouncer 1.21 or newer"}
 	}
 	return err
 }
+
+type remedyError struct {
+	cause  error
+	remedy string
+}
+
+func (e remedyError) Error() string { return e.remedy + ": " + e.cause.Error() }
+func (e remedyError) Unwrap() error { return e.cause }
 
 // again sorts the error of a submitted request: it returns the cause to pause
 // after, which is nil for a busy row, or the error to give up with.
