@@ -52,6 +52,30 @@ func (w *world) hideShard(schema string) (restore func()) {
 	return func() { w.exec("ALTER SCHEMA " + schema + "_gone RENAME TO " + schema) }
 }
 
+// loseNode makes a shard's writes fail as Citus does when it cannot reach the node: the coordinator's connection stays open.
+func (w *world) loseNode(schema string) (restore func()) {
+	w.exec("CREATE FUNCTION {schema}.lost() RETURNS boolean LANGUAGE plpgsql AS $$BEGIN RAISE connection_failure; END$$")
+	w.exec("ALTER TABLE " + schema + ".history ADD CONSTRAINT lost CHECK ({schema}.lost()) NOT VALID")
+	return func() { w.exec("ALTER TABLE " + schema + ".history DROP CONSTRAINT lost") }
+}
+
+// hangNode makes a shard's writes wait as Citus does for a node that is silent: not even a cancel ends them.
+func (w *world) hangNode(schema string) (restore func()) {
+	if w.number("SELECT count(*) FROM pg_extension WHERE extname = 'citus'") > 0 {
+		w.t.Skip("Citus refuses triggers")
+	}
+	w.exec(`CREATE TABLE {schema}.silence ();
+		CREATE FUNCTION {schema}.hang() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN LOOP
+			BEGIN LOCK {schema}.silence IN SHARE MODE; RETURN NULL;
+			EXCEPTION WHEN query_canceled OR lock_not_available THEN NULL; END;
+		END LOOP; END$$;
+		CREATE TRIGGER hang BEFORE INSERT OR UPDATE ON ` + schema + ".history EXECUTE FUNCTION {schema}.hang()")
+	tx := w.begin()
+	_, err := tx.Exec(w.ctx, w.sql("LOCK {schema}.silence"))
+	w.must(err)
+	return func() { _ = tx.Rollback(w.ctx) }
+}
+
 func TestAShardThatIsDownDoesNotStallTheOthers(t *testing.T) {
 	t.Parallel()
 	for name, fault := range map[string]struct {
@@ -99,6 +123,50 @@ func TestAShardThatIsDownDoesNotStallTheOthers(t *testing.T) {
 			w.eventually("the shard to be back", func() bool { return holder.trySend("") == nil })
 			holder.completes()
 			keyed.completes()
+		})
+	}
+}
+
+func TestATransactionalStepWhoseShardGoesDownKeepsItsAttemptAndFreesThePool(t *testing.T) {
+	t.Parallel()
+	for name, fault := range map[string]func(*world, string) func(){
+		"locked": (*world).lockShard, "its node is lost": (*world).loseNode, "its node hangs": (*world).hangNode,
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.cfg.Shards = 3
+			w.tunePool = func(c *pgxpool.Config) { c.MaxConns = 1 }
+			down, up := w.client().idsByShard(w.cfg.Schema + "_1")
+			g := w.gate()
+			var first sync.Once
+			once := w.posting(func(context.Context, pgx.Tx) error { first.Do(g.pass); return nil })
+			once.Retry.Attempts = 1
+			n := w.worker(sequence("x"), once).withBooks()
+			defer g.open()
+			r := n.startAs(down[0], "")
+			g.reached()
+
+			restore := fault(w, w.cfg.Schema+"_1")
+			began := time.Now()
+			var stuck sync.WaitGroup
+			defer stuck.Wait()
+			for _, id := range down[1:8] { // These take the connections of the group commit.
+				stuck.Go(func() { _, _ = n.tryStart(id, "") })
+			}
+			g.open()
+			w.eventually("the step to give its connection up", func() bool { return n.pool.Stat().AcquiredConns() == 0 })
+			n.startAs(up[0], "").completes()
+			// A statement times out after 15s, and pgx gives a server as long to close a connection.
+			if took := time.Since(began); took > 14*time.Second {
+				t.Errorf("a run on another shard waited for %v", took)
+			}
+			restore()
+			stuck.Wait()
+			for _, id := range down[:8] {
+				n.get("main", id).completes()
+			}
+			equal(w, "the endings", r.endings("x"), []string{"step worker_died", "step success"})
+			w.expectBooks(9, 0)
 		})
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/sagagen/sagagen/runtime/internal/bell"
@@ -86,6 +87,28 @@ func (s *Store) watch(ctx context.Context, shards []*shard, call func(context.Co
 }
 
 var errShardDown = errors.New("a shard is down")
+
+// closeGrace is how long the server has to close a connection whose statement was given up.
+const closeGrace = 250 * time.Millisecond
+
+// hangUp bounds the closing of a broken connection, which keeps its place in the pool meanwhile.
+// pgx would wait 15s for the server, and a Citus coordinator does not answer while a node is silent.
+func hangUp(conn *pgx.Conn) {
+	if conn.IsClosed() {
+		socket := conn.PgConn().Conn()
+		time.AfterFunc(closeGrace, func() { _ = socket.Close() })
+	}
+}
+
+// hangUpOnClose has a pool call [hangUp].
+func hangUpOnClose(c *pgxpool.Config) {
+	then := c.BeforeClose
+	c.BeforeClose = func(conn *pgx.Conn) {
+		if hangUp(conn); then != nil {
+			then(conn)
+		}
+	}
+}
 
 func (s *Store) checkOnSuspicion(sh *shard) {
 	for {

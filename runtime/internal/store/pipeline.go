@@ -40,7 +40,7 @@ type batcher interface {
 func (s *Store) send(ctx context.Context, conn batcher, in *schema, lockTimeout string, calls ...call) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	// A transaction of a step or a user has its own connection, and holds up nobody else.
+	// A transaction of a step or a user takes none of the shared connections.
 	if pool, ok := conn.(*pgxpool.Pool); ok && len(in.reaches) > 0 {
 		return s.watch(ctx, in.reaches, func(ctx context.Context) error { return s.sendToShard(ctx, pool, in, lockTimeout, calls) })
 	}

@@ -95,14 +95,15 @@ func (s *Store) beginSQL(ctx context.Context, idle time.Duration) (journal.StepT
 	if err != nil {
 		return nil, err
 	}
-	t := stepTx{conn: conn}
+	var tx pgx.Tx
 	err = conn.Raw(func(c any) (err error) {
-		t.tx, err = c.(viewConn).Conn.Conn().BeginTx(ctx, stepTxOptions(idle))
+		tx, err = c.(viewConn).Conn.Conn().BeginTx(ctx, stepTxOptions(idle))
 		return err
 	})
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
+	t := newStepTx(tx, func() { _ = conn.Close() })
 	if t.view, err = conn.BeginTx(context.WithoutCancel(ctx), nil); err != nil {
 		t.Rollback()
 		return nil, err

@@ -87,6 +87,7 @@ func Open(ctx context.Context, pool *pgxpool.Pool, cfg Config) (_ *Store, err er
 	for p, size := range map[**pgxpool.Pool]int32{&s.writes: writers, &s.reads: readers, &s.claims: 2, &s.leases: 1, &s.checks: 2} {
 		c := pool.Config()
 		sizeArrays(c)
+		hangUpOnClose(c)
 		c.MaxConns, c.MinConns, c.MinIdleConns = size, 0, 0
 		// The pool goes on connecting after its caller gives up, so a silent peer would keep the place for minutes.
 		c.ConnConfig.ConnectTimeout = cmp.Or(c.ConnConfig.ConnectTimeout, connectTimeout)

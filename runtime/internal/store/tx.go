@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -95,10 +96,16 @@ func (s *Store) sendInTx(ctx context.Context, m *journal.Mail) error {
 
 // stepTx is the transaction of a step. The step cannot end it: its work must commit with its record.
 type stepTx struct {
-	tx pgx.Tx
-	// For a step that takes a *sql.Tx, which is a view of tx.
-	view *sql.Tx
-	conn *sql.Conn
+	tx      pgx.Tx
+	view    *sql.Tx // For a step that takes a *sql.Tx: a view of tx.
+	release func()  // Gives the connection back, once tx has ended. It may be called again.
+}
+
+func newStepTx(tx pgx.Tx, release func()) stepTx {
+	return stepTx{tx: tx, release: sync.OnceFunc(func() {
+		hangUp(tx.Conn())
+		release()
+	})}
 }
 
 type guardedTx struct{ pgx.Tx }
@@ -133,16 +140,22 @@ func (t stepTx) Rollback() {
 	defer cancel()
 	t.takeBack()
 	_ = t.tx.Rollback(ctx) // pgx closes the connection if this fails, which also rolls back.
-	if t.conn != nil {
-		_ = t.conn.Close()
-	}
+	t.release()
 }
 
 // Begin opens a step's transaction on the user's pool. Postgres ends it if it stays idle for too long.
 func (s *Store) Begin(ctx context.Context, idle time.Duration) (journal.StepTx, error) {
 	return s.beginning(ctx, func() (journal.StepTx, error) {
-		tx, err := s.user.BeginTx(ctx, stepTxOptions(idle))
-		return stepTx{tx: tx}, err
+		conn, err := s.user.Acquire(ctx)
+		if err != nil {
+			return nil, err
+		}
+		tx, err := conn.BeginTx(ctx, stepTxOptions(idle))
+		if err != nil {
+			conn.Release()
+			return nil, err
+		}
+		return newStepTx(tx, conn.Release), nil
 	})
 }
 
@@ -169,14 +182,25 @@ func stepTxOptions(idle time.Duration) pgx.TxOptions {
 // busyLimit is how long a step's transaction waits for its run's row. The holder may be waiting for the step.
 const busyLimit = 2 * time.Second
 
-// writeInTx appends inside a step's transaction, and commits it.
+// cutOff reports whether an error of the engine's own statements says that the run's shard is out of reach.
+// Citus reports the loss of a node as an error of the statement, sometimes XX000, and keeps the connection.
+func cutOff(err error) bool {
+	c := code(err)
+	return errors.Is(err, errShardDown) || strings.HasPrefix(c, "08") || strings.HasPrefix(c, "57P") || c == "XX000"
+}
+
+// writeInTx appends inside a step's transaction, and commits it. It does not
+// wait for a shard that is down, since the steps of all shards share the user's pool.
 func (s *Store) writeInTx(ctx context.Context, w *journal.Write) (int, error) {
-	tx, r := w.Tx.(stepTx).tx, &request{write: *w}
+	tx, r, sh := w.Tx.(stepTx).tx, &request{write: *w}, s.shard(w.Key)
 	w.Tx.(stepTx).takeBack()
 	limitIdle := query(nil, (*db.Queries).LimitIdle, millis(busyLimit))
+	record := func(ctx context.Context) error {
+		return s.send(ctx, tx, sh.schema, "0", appendRuns([]*request{r}), limitIdle)
+	}
 	var err error
 	for pause, began := newPause(0), time.Now(); err == nil && !r.ok; {
-		if err = s.send(ctx, tx, s.shard(w.Key).schema, "0", appendRuns([]*request{r}), limitIdle); err != nil || r.ok {
+		if err = s.watch(ctx, sh.reaches, record); err != nil || r.ok {
 			break
 		}
 		check := &request{write: *w, check: true}
@@ -191,15 +215,17 @@ func (s *Store) writeInTx(ctx context.Context, w *journal.Write) (int, error) {
 		}
 	}
 	if err != nil {
-		lost := w.Tx.(stepTx).Lost()
+		lost := w.Tx.(stepTx).Lost() || cutOff(err)
 		w.Tx.Rollback()
 		return 0, &journal.CommitError{Err: err, Lost: lost}
 	}
 	commitCtx, cancel := context.WithTimeout(s.ctx, callTimeout)
 	defer cancel()
-	if err = tx.Commit(commitCtx); err == nil {
+	if err = s.watch(commitCtx, sh.reaches, tx.Commit); err == nil {
+		w.Tx.(stepTx).release()
 		return r.counter, nil
 	}
+	w.Tx.Rollback() // The commit is not sent to a shard that is down.
 	// It may have committed. It held the run's row, so it is over once that row can be locked.
 	counter, failed := s.Write(ctx, &journal.Write{Ref: w.Ref, Lease: w.Lease, Pos: journal.End})
 	if failed != nil {
@@ -209,5 +235,5 @@ func (s *Store) writeInTx(ctx context.Context, w *journal.Write) (int, error) {
 	if failed != nil || len(rows) > 0 && string(rows[0]) == string(w.Data) {
 		return counter, failed
 	}
-	return 0, &journal.CommitError{Err: err, Lost: code(err) == "" || strings.HasPrefix(code(err), "57P")}
+	return 0, &journal.CommitError{Err: err, Lost: code(err) == "" || cutOff(err)}
 }
