@@ -61,6 +61,7 @@ func Check(fset *token.FileSet, files []*ast.File, pkg *types.Package, info *typ
 		setupOnly: map[*types.Func]bool{},
 		methods:   map[types.Type][]method{},
 		points:    map[ast.Node]point{},
+		followed:  map[holder]bool{},
 		reported:  map[reportKey]bool{},
 	}
 	for _, s := range imports {
@@ -126,6 +127,7 @@ type checker struct {
 	setupOnly map[*types.Func]bool
 	methods   map[types.Type][]method
 	points    map[ast.Node]point
+	followed  map[holder]bool // by the question in hand only
 
 	reported    map[reportKey]bool
 	diagnostics []Diagnostic

@@ -29,6 +29,7 @@ var (
 // standardRules is the explicit list for the standard library, by import path. The first rule that
 // matches decides, and whatever none matches passes.
 var standardRules = map[string][]rule{
+	"archive/zip": {{"OpenReader", usesFiles}},
 	"context": {
 		{"WithTimeout* WithDeadline*", usesTimer},
 		{"AfterFunc", startsGoroutine},
@@ -40,6 +41,7 @@ var standardRules = map[string][]rule{
 	"crypto/rand":    {{"* Reader", usesRandom}},
 	"crypto/rsa":     keyRules,
 	"crypto/tls":     {{"Dial* Listen Conn.*", usesNet}, {"LoadX509KeyPair", usesFiles}},
+	"crypto/x509":    {{"SystemCertPool", usesFiles}},
 	"database/sql":   {{"Open* DB.* Conn.* Tx.* Stmt.* Row.* Rows.*", doesIO}},
 	"flag":           {{"* CommandLine", readsEnv}},
 	"fmt":            {{"Scan*", usesFiles}},
@@ -51,6 +53,8 @@ var standardRules = map[string][]rule{
 	"maps":           mapKeysRules,
 	"math/rand":      randomRules,
 	"math/rand/v2":   randomRules,
+	"mime":           {{"TypeByExtension ExtensionsByType", usesFiles}},
+	"mime/multipart": {{"NewWriter", usesRandom}},
 	"net": {
 		{"Dial* Listen* Lookup* Resolve* Interfaces InterfaceAddrs InterfaceBy* File* Conn.* conn.* TCPConn.* UDPConn.* UnixConn.*", usesNet},
 	},
@@ -232,6 +236,8 @@ func externalRole(fn *types.Func, slot int) role {
 		return branch
 	case slot == 2 && (fn.Name() == "Unmarshal" || isFunc(fn, "errors", "As")):
 		return mutated
+	case slot == 2 && isFunc(fn, "maps", "DeleteFunc"), slot == 3 && isFunc(fn, "maps", "EqualFunc"):
+		return shuffled
 	case slot == 2 && isFunc(fn, "maps", "Insert"):
 		return sorted
 	case slot != 1:

@@ -27,6 +27,7 @@ type loop struct {
 	ways      map[string]string // how each target is changed
 	collected []collection
 	exit      string // how the loop is left early
+	shared    bool   // it changes something that the function's caller can see
 }
 
 // collection is a slice that gains an element in each iteration.
@@ -76,11 +77,16 @@ func (c *checker) loopFate(cur cursor) fate {
 		}
 		l.key = c.local(stmt.Value)
 	}
-	body := cur.ChildAt(edge.RangeStmt_Body, -1)
+	body, result := cur.ChildAt(edge.RangeStmt_Body, -1), harmless
 	for id := range body.Preorder((*ast.Ident)(nil)) {
-		if l.isOuter(id.Node()) && c.change(id) != unchanged {
-			l.changed = append(l.changed, l.path(id))
+		if !l.isOuter(id.Node()) {
+			continue
 		}
+		if change := c.change(id); change != unchanged {
+			l.changed = append(l.changed, l.path(id))
+			l.shared = l.shared || change == through && l.variable(id.Node()).Kind() != types.LocalVar && !c.inWorkflow(cur)
+		}
+		result = min(result, c.yieldFate(id))
 	}
 	if !l.commutes(body) {
 		return exposed
@@ -89,15 +95,18 @@ func (c *checker) loopFate(cur cursor) fate {
 	// A return leaves local variables behind.
 	for target, way := range l.ways {
 		constant := strings.HasPrefix(way, "=") && len(l.ways) == 1 && !strings.HasSuffix(target, "]")
-		if l.exit != "" && !constant && !strings.HasPrefix(l.exit, "return ") {
+		if l.exit != "" && !constant && (l.shared || !strings.HasPrefix(l.exit, "return ")) {
 			return exposed
 		}
 	}
-	result := harmless
 	for _, slice := range l.collected {
 		result = min(result, c.fateOfTarget(slice.target, stmt.End(), slice.key))
 	}
 	return result
+}
+
+func (c *checker) inWorkflow(cur cursor) bool {
+	return slices.ContainsFunc(c.workflows, func(w workflow) bool { return w.ref == c.owner(cur) })
 }
 
 func (l *loop) isOuter(n ast.Node) bool {
@@ -177,17 +186,27 @@ func (l *loop) staysInside(cur cursor, n *ast.BranchStmt) bool {
 // isPure reports whether the expression at cur has the same value whatever iterations came before.
 func (l *loop) isPure(cur cursor) bool {
 	for sub := range cur.Preorder((*ast.Ident)(nil), (*ast.CallExpr)(nil)) {
-		if _, ok := sub.Node().(*ast.CallExpr); ok {
-			if l.isDurableCall(sub) {
+		if call, ok := sub.Node().(*ast.CallExpr); ok {
+			if l.isDurableCall(sub) || l.writesOut(call) && !l.actsAlone(sub) {
 				return false
 			}
 		} else if l.isOuter(sub.Node()) && !l.isAtKey(sub) {
-			if path := l.path(sub); slices.ContainsFunc(l.changed, func(p string) bool { return overlaps(p, path) }) {
+			if l.isChanged(sub) || is[*types.Signature](l.typeOf(sub)) && l.closureUses(sub, l.isState) {
 				return false
 			}
 		}
 	}
 	return true
+}
+
+func (l *loop) isChanged(id cursor) bool {
+	path := l.path(id)
+	return slices.ContainsFunc(l.changed, func(p string) bool { return overlaps(p, path) })
+}
+
+// isState reports whether id is a variable from outside lit that lit or the loop changes.
+func (l *loop) isState(id, lit cursor) bool {
+	return !gotypes.Within(l.variable(id.Node()).Pos(), lit.Node()) && (l.change(id) != unchanged || l.isChanged(id))
 }
 
 // isInvariant reports whether the expression at cur has the same value in every iteration.
@@ -244,7 +263,10 @@ func (l *loop) isOwn(target cursor) bool {
 
 // changes notes the way in which target is changed, and reports whether it is the only one.
 func (l *loop) changes(target cursor, way string) bool {
-	name := l.text(target)
+	return l.changesBy(target, l.text(target), way)
+}
+
+func (l *loop) changesBy(target cursor, name, way string) bool {
 	if base, _, indexed := strings.Cut(name, "["); indexed {
 		name = base + "[]"
 	}
@@ -327,17 +349,13 @@ func (l *loop) isExactSum(call *ast.CallExpr) bool {
 
 // isExtremum reports whether n is if v > best { best = v }, or one like it.
 func (l *loop) isExtremum(cur cursor, n *ast.IfStmt) bool {
-	cond, ok := n.Cond.(*ast.BinaryExpr)
-	if !ok || n.Init != nil || n.Else != nil || len(n.Body.List) != 1 || !matches("< <= > >=", cond.Op.String()) {
+	larger, smaller := l.compared(n.Cond)
+	if larger == nil || n.Init != nil || n.Else != nil || len(n.Body.List) != 1 {
 		return false
 	}
 	set, ok := n.Body.List[0].(*ast.AssignStmt)
 	if !ok || set.Tok != token.ASSIGN || len(set.Lhs) != 1 {
 		return false
-	}
-	larger, smaller := cond.X, cond.Y
-	if cond.Op == token.LSS || cond.Op == token.LEQ {
-		larger, smaller = smaller, larger
 	}
 	stmt, _ := cur.FindNode(set)
 	target, value := stmt.ChildAt(edge.AssignStmt_Lhs, 0), stmt.ChildAt(edge.AssignStmt_Rhs, 0)
@@ -350,31 +368,22 @@ func (l *loop) isExtremum(cur cursor, n *ast.IfStmt) bool {
 	return false
 }
 
-func (l *loop) callStatement(cur cursor) bool {
-	call, ok := cur.Node().(*ast.CallExpr)
-	if !ok {
-		return false
-	}
-	switch fn := l.callee(call); {
-	case l.builtin(call) == "delete":
-		m, key := cur.ChildAt(edge.CallExpr_Args, 0), cur.ChildAt(edge.CallExpr_Args, 1)
-		if l.isKey(key) {
-			l.ways[l.text(m)+"[]"] = "key"
-			return true
-		}
-		return l.isPure(key) && l.changes(m, "delete") && !same(call.Args[0], l.stmt.X)
-	case fn == nil:
-		return false
-	case isLogging(fn):
-		return true
-	case l.isExactSum(call):
-		return l.folds(cur.ChildAt(edge.CallExpr_Fun, -1).ChildAt(edge.SelectorExpr_X, -1), cur)
-	}
-	// A call made for its effect must have nothing but the iteration's own values to act on.
-	for id := range cur.Preorder((*ast.Ident)(nil)) {
-		if l.isOuter(id.Node()) && !l.isAtKey(id) && !is[*types.Basic](l.typeOf(l.withFields(id))) {
-			return false
+// compared returns the two sides of an inequality of numbers, strings or times, or nil.
+func (l *loop) compared(cond ast.Expr) (larger, smaller ast.Expr) {
+	op := ""
+	switch n := cond.(type) {
+	case *ast.BinaryExpr:
+		larger, op, smaller = n.X, n.Op.String(), n.Y
+	case *ast.CallExpr:
+		if sel, ok := n.Fun.(*ast.SelectorExpr); ok && len(n.Args) == 1 && isFunc(l.callee(n), "time", "Time.*") {
+			larger, op, smaller = sel.X, sel.Sel.Name, n.Args[0]
 		}
 	}
-	return l.isPure(cur)
+	switch {
+	case matches("> >= After", op):
+		return larger, smaller
+	case matches("< <= Before", op):
+		return smaller, larger
+	}
+	return nil, nil
 }

@@ -3,6 +3,7 @@ package determinism
 import (
 	"go/ast"
 	"go/types"
+	"iter"
 
 	"golang.org/x/tools/go/ast/edge"
 
@@ -20,6 +21,9 @@ const (
 	recorded                      // calls it only inside saga.Record
 	branch                        // calls it inside saga.Go or saga.Scope
 	holdsContext                  // uses a saga.Context that is one of its fields
+	shuffled                      // calls it for the entries of a map, in map order
+
+	called = recorded | branch | shuffled
 )
 
 func (c *checker) slotRole(fn *types.Func, slot int) role {
@@ -131,27 +135,50 @@ func (c *checker) callsRole(v *types.Var) role {
 				r |= c.funcRole(lit)
 			}
 		}
+		if v.Kind() == types.ParamVar && use.ParentEdgeKind() == edge.CallExpr_Fun && c.inMapLoop(use) {
+			r |= shuffled
+		}
 		every, some = every&r, some|r
 	}
-	return some & (every | branch)
+	return some & (every | branch | shuffled)
+}
+
+func (c *checker) inMapLoop(cur cursor) bool {
+	for loop := range cur.Enclosing((*ast.RangeStmt)(nil)) {
+		if n := loop.Node().(*ast.RangeStmt); n.Key != nil && is[*types.Map](c.info.TypeOf(n.X)) && !c.isIgnored(n.Pos()) {
+			return true
+		}
+	}
+	return false
 }
 
 // funcRole says where the function value at cur is called.
 func (c *checker) funcRole(cur cursor) role {
 	cur = cur.UnparenEnclosing()
 	if v := c.local(assignee(cur)); v != nil {
-		return c.variableRole(v) & (recorded | branch)
+		return c.variableRole(v) & called
 	}
-	return c.argumentRole(cur) & (recorded | branch)
+	return c.argumentRole(cur) & called
 }
 
 func (c *checker) inRecord(cur cursor) bool {
-	for lit := range cur.Enclosing((*ast.FuncLit)(nil)) {
-		if c.funcRole(lit)&recorded != 0 {
+	for f := range c.functionsAround(cur) {
+		if c.funcRole(f)&recorded != 0 {
 			return true
 		}
 	}
 	return false
+}
+
+// functionsAround yields the function values that hold the code at cur: a method value that
+// it is the receiver of, and the literals around it.
+func (c *checker) functionsAround(cur cursor) iter.Seq[cursor] {
+	return func(yield func(cursor) bool) {
+		if x := c.withFields(cur); x.ParentEdgeKind() == edge.SelectorExpr_X && x.Parent().ParentEdgeKind() != edge.CallExpr_Fun && !yield(x.Parent()) {
+			return
+		}
+		cur.Enclosing((*ast.FuncLit)(nil))(yield)
+	}
 }
 
 // yieldsContext reports whether this use of a variable gets at a saga.Context, itself or in a field,
@@ -181,17 +208,22 @@ func (c *checker) isDurableCall(cur cursor) bool {
 		}
 		return false
 	}
-	code := cur.ChildAt(edge.CallExpr_Fun, -1)
-	if v := c.local(call.Fun); v != nil {
+	return c.closureUses(cur.ChildAt(edge.CallExpr_Fun, -1), func(id, _ cursor) bool { return c.yieldsContext(id) })
+}
+
+// closureUses reports whether the literal at fun, or the one that the variable at fun is declared
+// with, has a use of a local variable for which test holds.
+func (c *checker) closureUses(fun cursor, test func(id, lit cursor) bool) bool {
+	if v := c.local(fun.Node()); v != nil {
 		name, ok := c.root.FindByPos(v.Pos(), v.Pos()+1)
 		if !ok {
 			return false
 		}
-		code = name.Parent()
+		fun = name.Parent()
 	}
-	for lit := range code.Preorder((*ast.FuncLit)(nil)) {
+	for lit := range fun.Preorder((*ast.FuncLit)(nil)) {
 		for id := range lit.Preorder((*ast.Ident)(nil)) {
-			if c.local(id.Node()) != nil && c.yieldsContext(id) {
+			if c.local(id.Node()) != nil && test(id, lit) {
 				return true
 			}
 		}

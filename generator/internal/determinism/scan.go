@@ -244,9 +244,9 @@ func (s *scanner) rangeStmt(cur cursor, n *ast.RangeStmt) {
 	}
 }
 
-// localVariable refuses what a function literal may not do with a variable from outside it.
+// localVariable refuses what a function value may not do with a variable from outside it.
 func (s *scanner) localVariable(cur cursor, v *types.Var) {
-	for lit := range cur.Enclosing((*ast.FuncLit)(nil)) {
+	for lit := range s.functionsAround(cur) {
 		if gotypes.Within(v.Pos(), lit.Node()) {
 			return
 		}
@@ -259,10 +259,14 @@ func (s *scanner) localVariable(cur cursor, v *types.Var) {
 			s.refuse(cur, leaksFromRecord, spell(path))
 			return
 		}
+		if r&shuffled != 0 && s.isEffect(cur, lit) {
+			s.refuse(cur, usesMapOrder, "a function called for each entry uses "+spell(path))
+			return
+		}
 	}
 }
 
-// isReadOutside reports whether code that a replay runs can see v, which the literal lit changes.
+// isReadOutside reports whether code that a replay runs can see v, which the function value lit changes.
 func (c *checker) isReadOutside(v *types.Var, lit cursor) bool {
 	return v.Kind() != types.LocalVar || slices.ContainsFunc(c.usesAfter(v, lit.Node().End()), func(use cursor) bool { return !c.inRecord(use) })
 }

@@ -73,7 +73,7 @@ func (c *checker) change(cur cursor) change {
 			return pointedTo(c.changesThrough(c.local(loop.Value), loop.Body.Pos()))
 		case edge.CallExpr_Args:
 			call := parent.(*ast.CallExpr)
-			if c.isConversion(call) {
+			if c.isConversion(call) || isFunc(c.callee(call), "sort", "Reverse") {
 				continue
 			}
 			if name := c.builtin(call); name != "" {

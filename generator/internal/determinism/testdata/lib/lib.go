@@ -38,3 +38,14 @@ func Try(ctx saga.Context, f func(saga.Context) error) error {
 func Traced() {
 	_ = time.Now() //saga:ignore only traced
 }
+
+func Any(m map[string]int, test func(int) bool) bool {
+	for _, v := range m {
+		if test(v) {
+			return true
+		}
+	}
+	return false
+}
+
+func Descending(s []int) { sort.Sort(sort.Reverse(sort.IntSlice(s))) }
