@@ -245,8 +245,37 @@ func (b *builder) assign(to []ast.Expr, values []operand) {
 	b.set(keys, values)
 }
 
+// maxTables bounds the tables of functions that one loop goes through apart.
+const maxTables = 8
+
+// rangeOver keeps apart the paths that hold different tables, as when a guard has added to one.
 func (b *builder) rangeOver(s *ast.RangeStmt, body func()) {
-	t, x := b.typeOf(s.X), b.eval(s.X)
+	x := b.eval(s.X)
+	table := b.load(elementKey(b.typeOf(s.X)), x)
+	var groups [][]path
+	for _, p := range b.paths {
+		if i := slices.IndexFunc(groups, func(g []path) bool { return slices.Equal(table(g[0].env).targets, table(p.env).targets) }); i >= 0 {
+			groups[i] = append(groups[i], p)
+		} else {
+			groups = append(groups, []path{p})
+		}
+	}
+	if len(groups) < 2 || len(groups) > maxTables || slices.ContainsFunc(b.paths, func(p path) bool { return !table(p.env).exact }) {
+		b.rounds(s, x, body)
+		return
+	}
+	var out []path
+	for _, b.paths = range groups {
+		if len(table(b.paths[0].env).targets) > 0 {
+			b.rounds(s, x, body)
+		}
+		out = append(out, b.paths...)
+	}
+	b.paths = out
+}
+
+func (b *builder) rounds(s *ast.RangeStmt, x operand, body func()) {
+	t := b.typeOf(s.X)
 	over, element := b.joined(b.load(elementKey(t), x)), b.joined(b.elements(t, x))
 	round := func(v value) {
 		b.assign([]ast.Expr{s.Key, s.Value}, []operand{anything, fixed(v)})

@@ -220,11 +220,14 @@ func (a *automaton) state(points []point) string {
 	return strings.Join(slices.Compact(names), ",")
 }
 
-// has reports whether the run can record the letter anywhere.
-func (a *automaton) has(letter string) bool {
-	return slices.ContainsFunc(a.reachable(), func(n *flow.Node) bool {
-		return a.letter(n) == letter || n.Item != nil && a.undecided(n.Item) && letter == marker(n.Item)
-	})
+// places counts where the run can record the letter.
+func (a *automaton) places(letter string) (count int) {
+	for _, n := range a.reachable() {
+		if a.letter(n) == letter || n.Item != nil && a.undecided(n.Item) && letter == marker(n.Item) {
+			count++
+		}
+	}
+	return count
 }
 
 // difference is the earliest place at which two automata disagree.

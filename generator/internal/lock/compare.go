@@ -167,8 +167,8 @@ func (c *comparison) diverged(d *difference, old, now *automaton) {
 		}
 	}
 	// Prefer what is new or gone to what was only displaced by it.
-	added, fresh := pick(d.added, func(letter string) bool { return !old.has(letter) })
-	removed, lost := pick(d.removed, func(letter string) bool { return !now.has(letter) })
+	added, fresh := pick(d.added, func(letter string) bool { return old.places(letter) < now.places(letter) })
+	removed, lost := pick(d.removed, func(letter string) bool { return now.places(letter) < old.places(letter) })
 	if fresh {
 		pos = d.next[added].items[0].Pos
 	}
@@ -188,8 +188,9 @@ func (c *comparison) diverged(d *difference, old, now *automaton) {
 		code = fmt.Sprintf("if %s { /* %s */ } else { /* %s */ }", since, added, removed)
 	}
 	remedy := raise + "guard the change:\n\t" + code
+	replaced := old.places(added) == 0 && now.places(removed) == 0
 	for _, kind := range []flow.Kind{flow.Step, flow.Await, flow.Emit, flow.Child} {
-		if name, ok := strings.CutPrefix(removed, calls[kind]+" "); ok && fresh && lost && strings.HasPrefix(added, calls[kind]) && !strings.Contains(name, "/") {
+		if name, ok := strings.CutPrefix(removed, calls[kind]+" "); ok && replaced && strings.HasPrefix(added, calls[kind]) && !strings.Contains(name, "/") {
 			remedy = "if it was renamed, keep its stored name with name=" + name + "\notherwise " + remedy
 		}
 	}
