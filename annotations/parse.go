@@ -54,7 +54,7 @@ func Parse(comment string) (*Directive, []Problem) {
 func Mentioned(source []byte) bool { return mention.Match(source) }
 
 // leadPattern matches [Prefix], and anything that was probably meant as it.
-const leadPattern = `/[/*]+[ \t]*(?i:saga(?:gen)?)[ \t]*:[ \t]*`
+const leadPattern = `/[/*]+(?:[ \t]*(?:go:|[@+])?(?i:s[ag]{2,3}[es]?|sagagen)[ \t]*:[ \t]*|saga[ ._;-])`
 
 var (
 	mention = regexp.MustCompile(leadPattern)

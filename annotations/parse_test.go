@@ -42,6 +42,7 @@ var valid = []struct {
 var prose = []string{
 	"", "//", "// a saga: step one", "// saga: the story so far", "// Saga: step by step it unwinds",
 	"// saga: ignore this", "// Saga: error handling", "// saga: progress is kept in rows", "// saga: event handling", "//\t//saga:step", "//go:generate go tool sagagen", "/* saga */",
+	"// saga step", "//saga step that pays", "//saga.Sleep(ctx, d)", "// saga.Step",
 }
 
 var faulty = []struct {
@@ -57,6 +58,12 @@ var faulty = []struct {
 	{"//sagagen:step", "ordinary comment", 0},
 	{"/*saga:step*/", "ordinary comment", 0},
 	{"///saga:step", "ordinary comment", 0},
+	{"//saga probe Charge", "ordinary comment", 0},
+	{"//saga.step readonly", "ordinary comment", 0},
+	{"//sage:rejection", "ordinary comment", 0},
+	{"//sgaa:step", "ordinary comment", 0},
+	{"//go:saga:step", "ordinary comment", 0},
+	{"// +saga:step", "ordinary comment", 0},
 	{"//saga:step =", `no option ""`, 12},
 	{"//saga:step timeout= attempts=3", "timeout needs a value", 12},
 	{"//saga:step name=" + strings.Repeat("x", 201), "longer than 200 bytes", 12},
