@@ -73,24 +73,31 @@ func run() int {
 }
 
 // parse reads the command line. The parser alone would take a misspelt command
-// for a package, since generate is the default.
+// for an argument of the default one.
 func parse(parser *kong.Kong, args []string) (*kong.Context, error) {
 	if len(args) == 0 {
 		return parser.Parse(args)
 	}
-	switch first := args[0]; {
-	case first == "help":
+	switch args[0] {
+	case "help":
 		args = slices.Concat(args[1:], []string{"--help"})
-	case first == "--version":
+	case "--version":
 		args = []string{"version"}
-	case !strings.ContainsAny(first, "./-"):
+	}
+	node := parser.Model.Node
+	for _, word := range args {
 		var commands []string
-		for _, c := range parser.Model.Children {
+		for _, c := range node.Children {
 			commands = append(commands, c.Name)
 		}
-		if near := annotations.Nearest(first, commands); near != "" && near != first {
-			return nil, fmt.Errorf("unknown command %q: did you mean %s?", first, near)
+		near := annotations.Nearest(word, commands)
+		if near == "" || strings.ContainsAny(word, "./-") {
+			break
 		}
+		if near != word {
+			return nil, fmt.Errorf("unknown command %q: did you mean %s?", word, near)
+		}
+		node = node.Children[slices.Index(commands, near)]
 	}
 	return parser.Parse(args)
 }

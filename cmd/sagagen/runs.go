@@ -8,7 +8,7 @@ import (
 )
 
 type runsCommand struct {
-	List      listCommand      `cmd:"" default:"1" help:"List runs, newest first."`
+	List      listCommand      `cmd:"" default:"withargs" help:"List runs, newest first."`
 	Show      showCommand      `cmd:"" help:"Show what a run has done, what it owes and why it stopped."`
 	Export    exportCommand    `cmd:"" help:"Write histories, to replay against a new build."`
 	Signal    signalCommand    `cmd:"" help:"Send a run a signal."`
