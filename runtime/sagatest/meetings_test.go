@@ -229,6 +229,25 @@ func TestAPivotBelowProtectsWhatWasBegunBetweenItsChildsStartAndItself(t *testin
 	}
 }
 
+func TestEachOfTwoPivotsInARowProtectsWhatWasBegunAboveBeforeIt(t *testing.T) {
+	for _, child := range []string{">last", ">between"} {
+		t.Run(child, func(t *testing.T) {
+			s := newScene(t)
+			post := s.step("post")
+			post.Pivot, post.Compensation = true, nil
+			s.deploy(flow("top", func(ctx saga.Context) error {
+				beside(ctx, doing(child))
+				return saga.Scope(ctx, doing("?Charge", "charge", "?Go", "fail"))
+			}), flow("between", doing(">last")), flow("last", doing("ship", "post")), s.step("charge"), s.ship(1), post)
+			s.start()
+			s.send("top", "Charge")
+			s.Advance(2 * time.Hour)
+			s.send("top", "Go")
+			s.expect("after_pivot", "charge", "ship", "post")
+		})
+	}
+}
+
 func TestAPivotUnderATerminatedChildIsHeededAfterAContinueAsNew(t *testing.T) {
 	for _, begins := range []string{"before", "after"} {
 		t.Run(begins, func(t *testing.T) {
@@ -400,6 +419,24 @@ func TestACompensationThatIsNoLongerMarkedBeforeDoesNotRunWithoutItsResult(t *te
 	s.expect("in_doubt", "charge")
 	s.must(s.act("top", engine.Action{Kind: engine.Confirm, Result: []byte(`"charge"`)}))
 	s.expect("completed", "charge")
+}
+
+func TestAWorkflowDoesNotRepeatTheUndoOfAFunctionThatItReplaced(t *testing.T) {
+	for _, fault := range []Fault{LostReply, CrashAfter} {
+		t.Run(string(fault), func(t *testing.T) {
+			s := newScene(t)
+			top, charge := flow("top", doing("charge", "fail")), s.step("charge")
+			s.deploy(top, charge)
+			s.Inject("undo charge", fault)
+			s.start()
+			charge.Compensation = &bind.Compensation{Name: "refund", Workflow: bind.FromNothing}
+			s.deploy(top, charge, flow("refund", doing("pay")), s.step("pay"))
+			s.Advance(time.Minute)
+			s.expect("undo_failed", "charge", "undo charge")
+			s.must(s.act("top", engine.Action{Kind: engine.Deny}))
+			s.expect("compensated", "charge", "undo charge", "pay")
+		})
+	}
 }
 
 func TestAFailedDialAfterAHeartbeatIsInDoubt(t *testing.T) {

@@ -84,7 +84,7 @@ func (r *run) runUntil(t history.Time) {
 
 func (r *run) startTasks() {
 	ready := r.ready
-	r.ready, r.wantsPivot, r.writing = nil, false, true
+	r.ready, r.wantsPivot, r.writing = nil, 0, true
 	r.starting = r.Halt == nil && r.unserved == "" && len(r.problems()) == 0
 	for _, op := range ready {
 		r.slot(op).ready = false

@@ -12,9 +12,12 @@ import (
 func (r *run) hasParent() bool { return r.Parent != nil && r.Parent.Op != 0 }
 
 // pivotAnnounced reports whether a pivot may begin: every run above must first know not to start an undo.
-func (r *run) pivotAnnounced() bool {
-	r.wantsPivot = r.wantsPivot || r.starting
-	return !r.hasParent() || r.ReportSent && r.Report.Has(history.PivotOpen)
+// Each is announced, even right after another, since it protects what those runs have begun meanwhile.
+func (r *run) pivotAnnounced(op *history.Op) bool {
+	if r.starting {
+		r.wantsPivot = max(r.wantsPivot, op.N+1)
+	}
+	return !r.hasParent() || r.ReportSent && r.Report.Has(history.PivotOpen) && op.N < r.Announced
 }
 
 // report keeps the parent informed, one report at a time, and returns whether it is.
@@ -27,12 +30,12 @@ func (r *run) report(final bool) bool {
 	}
 	if r.ReportSent {
 		want := r.wantedReport(final)
-		if want.Flags == r.Report || r.Report.Has(history.Final) {
+		if want.Flags == r.Report && want.Target == r.Announced || r.Report.Has(history.Final) {
 			return true
 		}
 		r.append(want)
 	}
-	e := history.Event{Kind: history.Reported, Op: r.Parent.Op, Flags: r.Report, Content: history.Content{Text: r.ReportText}}
+	e := history.Event{Kind: history.Reported, Op: r.Parent.Op, Flags: r.Report, Target: r.Announced, Content: history.Content{Text: r.ReportText}}
 	if r.Report.Has(history.Final) {
 		if e.Err = r.failure(); e.Err == nil {
 			e.Value, e.Owed = r.Root().Value, r.Debts()
@@ -55,7 +58,7 @@ func (r *run) report(final bool) bool {
 }
 
 func (r *run) wantedReport(final bool) history.Event {
-	e := history.Event{Kind: history.Reporting}
+	e := history.Event{Kind: history.Reporting, Target: max(r.Announced, r.wantsPivot)}
 	// A pivot that is open when its run is terminated may have happened, and nobody will find out.
 	if r.PastPivot() || final && r.OwnPivotOpen() {
 		e.Flags |= history.PivotDone
@@ -66,7 +69,7 @@ func (r *run) wantedReport(final bool) history.Event {
 		}
 		return e
 	}
-	if r.OwnPivotOpen() || r.wantsPivot {
+	if r.OwnPivotOpen() || r.wantsPivot > 0 {
 		e.Flags |= history.PivotOpen
 	}
 	if r.Status() == history.NeedsReview {

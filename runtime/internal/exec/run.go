@@ -40,7 +40,7 @@ type run struct {
 	newlyReady bool           // Something has become ready since they last could.
 	draining   bool           // No attempt may start any more.
 	mustCheck  bool           // A wait cannot time out before the inbox is checked.
-	wantsPivot bool           // A pivot is held until the runs above know of it.
+	wantsPivot int            // Pivots below this operation are held until the runs above know of them.
 	unserved   string         // What this build lacks.
 	answers    bool           // A reply is pending.
 	previous   *history.State // The history before a continue-as-new, until that is written.

@@ -177,7 +177,7 @@ func (r *run) attempt(op *history.Op, role history.Role, at history.Time) {
 			e.Safety = op.Step.Safety
 		}
 	}
-	if !r.starting || r.draining || role == history.Undo && r.OpenPivots > 0 || e.Safety.Has(history.Pivot) && !r.pivotAnnounced() {
+	if !r.starting || r.draining || role == history.Undo && r.OpenPivots > 0 || e.Safety.Has(history.Pivot) && !r.pivotAnnounced(op) {
 		r.later(op)
 		return
 	}

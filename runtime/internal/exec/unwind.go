@@ -143,7 +143,12 @@ func (r *run) delegate(op *history.Op, f *Func) {
 func (r *run) undoFailed(op *history.Op) bool {
 	t := &op.Step.Tries[history.Undo]
 	f := r.function(op, history.Undo)
-	return f != nil && !t.Open && op.Step.Delegate == nil && (spent(t, f) || op.Step.HalfDone != nil || t.Deaths >= maxDeaths || t.Last == history.Unreadable)
+	if f == nil || t.Open || op.Step.Delegate != nil {
+		return false
+	}
+	// A function's attempt may have happened, and the workflow that a later build has in its place lacks its key.
+	replaced := f.Workflow != 0 && (t.Last == history.Failure || t.Last == history.Died)
+	return spent(t, f) || replaced || op.Step.HalfDone != nil || t.Deaths >= maxDeaths || t.Last == history.Unreadable
 }
 
 func (r *run) undoProblem(owner, op *history.Op) {

@@ -37,8 +37,8 @@ func (s *State) reported(op *Op, e *Event) {
 	if e.Flags.Has(PivotDone) {
 		s.pivot(op.Scope, max(op.N+1, c.pivotAt))
 	}
-	if e.Flags.Has(PivotOpen) && !before.Has(PivotOpen) {
-		c.pivotAt = len(s.Ops)
+	if e.Flags.Has(PivotOpen) && (!before.Has(PivotOpen) || e.Target != c.announced) {
+		c.announced, c.pivotAt = e.Target, len(s.Ops)
 	}
 }
 

@@ -38,7 +38,7 @@ const (
 	Settled      Kind = 8  // Op has its outcome.
 	Published    Kind = 9  // State Name is now Value.
 	Expired      Kind = 10 // The deadline passed.
-	Reporting    Kind = 11 // The parent is to be told Flags.
+	Reporting    Kind = 11 // The parent is to be told Flags. Target: the pivots below that operation are announced.
 	Delivered    Kind = 12 // What Op had to send in Role has arrived.
 	Halted       Kind = 13 // Workflow code cannot go on, for Reason.
 	Stopped      Kind = 14 // Op needs review, for Reason. Value: the shape of its result.

@@ -95,7 +95,7 @@ func (s *State) apply(e *Event) (legal bool) {
 	case Expired:
 		s.Expired = true
 	case Reporting:
-		s.PivotNews = (s.Report ^ e.Flags).Has(PivotOpen)
+		s.PivotNews, s.Announced = (s.Report^e.Flags).Has(PivotOpen) || e.Target != s.Announced, e.Target
 		s.Report, s.ReportText, s.ReportSent = e.Flags, e.Text, false
 		s.Reports++
 	case Delivered:

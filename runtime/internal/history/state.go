@@ -70,6 +70,7 @@ type State struct {
 	ReportText string
 	Reports    int
 	ReportSent bool
+	Announced  int    // The runs above have been told of the pivots below this operation.
 	PivotNews  bool   // That report opens or closes a pivot, which the runs above the parent must hear too.
 	Lineage    []byte // A row with a Link to each of the runs above, once they have heard of a pivot.
 
@@ -161,8 +162,9 @@ type Child struct {
 	Report     Flags
 	ReportText string
 
-	pivotAt  int            // How many operations the parent had when it heard of the child's latest pivot.
-	pivoting map[string]int // The same, for each run under it that has an open pivot.
+	announced int            // The child's Announced.
+	pivotAt   int            // How many operations the parent had when it heard of the child's latest pivot.
+	pivoting  map[string]int // The same, for each run under it that has an open pivot.
 }
 
 // Step is the state of a step call and of its compensation.
