@@ -14,6 +14,9 @@ const (
 	attempts = "--\nfunc retry(f func() error) (err error) { for range 3 { if err = f(); err == nil { break } }; return err }"
 	optional = "--\ntype Opt[T any] struct{ v T }\nfunc (Opt[T]) MarshalJSON() ([]byte, error) { return nil, nil }\nfunc (*Opt[T]) UnmarshalJSON([]byte) error { return nil }\n" +
 		"type Seat struct{ Row int32 }\n//saga:signal W\ntype Choice struct{ Seat Opt[map[string]Seat] }"
+	tiers = "--\ntype Tier int\nconst (Basic Tier = iota; Gold; Usual = Basic)\ntype Cents int\nconst (Least Cents = 1; Most Cents = 900)\n" +
+		"type Zone string\nconst (East Zone = \"e\"; West Zone = \"w\")\n//saga:signal W\ntype Plan struct{ Limits map[Tier][]Cents; Zone Zone }"
+	transfer = "try[MoveStep(ctx, 1, 2)]!--\n//saga:step no-undo\nfunc Move(_ context.Context, from, to int) error { return nil }"
 	carriers = "--\ntype carrier interface{ send(saga.Context) error }\ntype road struct{}\ntype air struct{}\n" +
 		"func (road) send(ctx saga.Context) error { return AStep(ctx) }\nfunc (*air) send(ctx saga.Context) error { return BStep(ctx) }\n" +
 		"func ship(ctx saga.Context, c carrier) error { return c.send(ctx) }"
@@ -99,6 +102,10 @@ func eval(r *rule, f func(int) int) int {
 	{name: "add and reorder fields", before: book, replace: []string{"{ City string }", "{ Via []Leg; City string }", "{ Days int }", "{ Days, Hours int }"}},
 	{name: "add to what a generic marshaler holds", before: "A!" + optional, replace: []string{"Row int32", "Row, Deck int64", "Opt[", "Maybe["}},
 	{name: "move a deferred call's argument into a variable", before: "defer fmt.Println(saga.Now(ctx)); A!", after: "began := saga.Now(ctx); defer fmt.Println(began); A!"},
+	{name: "add a constant at the end, and change a default and a quantity", before: "A!" + tiers, replace: []string{"Gold;", "Gold; Platinum;", "= Basic", "= Gold", "900", "950"}},
+	{name: "rename constants and their type, and leave a gap", before: "A!" + tiers, replace: []string{"Tier", "Level", "Basic Level", "_ Level", "; Usual = Basic", "", "East", "Orient"}},
+	{name: "renumber constants that are not stored", before: "A!" + tiers + "\ntype side int\nconst (left side = iota; right)", replace: []string{"; right", "; middle; right"}},
+	{name: "rename arguments", before: transfer, replace: []string{"from, to", "source, to"}},
 	{name: "rename a type", before: book, replace: []string{"Ticket", "Pass"}},
 	{name: "rename a field but not its key", before: book, replace: []string{"City string", "Town string `json:\"City\"`"}},
 	{name: "embed a field", before: book, replace: []string{"{ City string }", "{ place }\ntype place struct{ City string }"}},
@@ -167,6 +174,11 @@ var breakingEdits = []edit{
 	{name: "send a signal", before: "A!", after: "A!; try[SignalWOK(ctx, \"id\", OK{})]!", breaks: "the sending of W.OK is added"},
 	{name: "emit an event", before: "A!", after: "A!; try[EmitSold(ctx, Sold{})]!--\n//saga:event\ntype Sold struct{ N int }", breaks: "event Sold is added"},
 	{name: "wait for a question", before: "A!" + question, after: "A!; if _, _, err := AwaitQuery(ctx, 1); err != nil { return err }" + question, breaks: "the wait for Query is added"},
+	{name: "insert a constant", before: "A!" + tiers, replace: []string{"Gold;", "Silver; Gold;"}, breaks: "stored constant Gold changes from 1 to 2"},
+	{name: "insert a constant and rename its type", before: "A!" + tiers, replace: []string{"Gold;", "Silver; Gold;", "Tier", "Level"}, breaks: "stored constant Gold changes from 1 to 2"},
+	{name: "remove the first constant", before: "A!" + tiers, replace: []string{"Basic Tier = iota; Gold; Usual = Basic", "Gold Tier = iota; Platinum"}, breaks: "stored constant Gold changes from 1 to 0"},
+	{name: "respell a constant", before: "A!" + tiers, replace: []string{`"w"`, `"west"`}, breaks: "stored constant West changes from 'w' to 'west'"},
+	{name: "swap two arguments of one type", before: transfer, replace: []string{"from, to", "to, from"}, breaks: "argument from of step Move moves from place 1 to 2"},
 	{name: "rename an event", before: "A!" + sold, replace: []string{"Sold", "Sale"}, breaks: "event Sold is renamed to Sale"},
 	{name: "retype an event", before: "A!" + sold, replace: []string{"N int }", "N string }"}, breaks: "Sold.N changes from int to string, which breaks the subscribers"},
 	{name: "retype an event with a subscriber", before: "A!" + sold + "\n//saga:workflow\n//saga:subscribe\nfunc OnSold(saga.Context, Sold) error { return nil }", replace: []string{"N int }", "N string }"}, breaks: "runs of OnSold"},

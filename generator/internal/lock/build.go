@@ -16,7 +16,8 @@ import (
 // sense, and then returns nil.
 func Build(p *model.Package, report *diag.List) *Lock {
 	l, before, users := newLock(), len(report.Items), p.Closure()
-	s := &shaper{lock: l, home: p.Path, names: map[string]shape{}, isUser: func(path string) bool { return users[path] != nil }}
+	s := &shaper{lock: l, home: p.Path, names: map[string]shape{}, seen: map[*types.Named]bool{},
+		isUser: func(path string) bool { return users[path] != nil }}
 	program := p.Program()
 	// The order decides which of two types of one name gets a suffix, so it
 	// must not follow the source.
@@ -88,7 +89,11 @@ func (s *shaper) workflow(m *model.Workflow, f *flow.Flow, report *diag.List) *w
 func (s *shaper) signature(f *model.Func) *signature {
 	sig := &signature{pos: f.Pos}
 	for i, param := range f.Params {
-		sig.args = append(sig.args, s.shape(param.Type(), fmt.Sprint(f.Name, ".", i+1)))
+		arg := argument{shape: s.shape(param.Type(), fmt.Sprint(f.Name, ".", i+1))}
+		if len(f.Params) > 1 && param.Name() != "_" {
+			arg.name = param.Name()
+		}
+		sig.args = append(sig.args, arg)
 	}
 	sig.result = s.shape(f.Out, f.Name+".result")
 	return sig

@@ -16,6 +16,7 @@ import (
 // run that old describes. accept waives breaks of a workflow's current version.
 func Compare(old, now *Lock, p *model.Package, accept bool, report *diag.List) {
 	c := &comparison{old: old, now: now, pkg: p, users: p.Closure(), accept: accept, report: report, reported: map[string]bool{}}
+	c.constants = c.renumbered()
 	for _, name := range sorted(old.workflows) {
 		c.name, c.was, c.is = name, old.workflows[name], now.workflows[name]
 		if c.versions() {
@@ -34,6 +35,8 @@ type comparison struct {
 	accept   bool
 	report   *diag.List
 	reported map[string]bool // what has changed, so that each change is told once
+
+	constants []mismatch // as errors do, they count for every workflow and event
 
 	// The workflow, and the runs of it, being compared.
 	name    string
@@ -146,6 +149,7 @@ func (c *comparison) compare(r run) {
 		c.declared(kind, c.was.declared()[kind], c.is.declared()[kind])
 	}
 	c.errors()
+	c.misread(c.constants, "")
 }
 
 // diverged explains the first difference in a workflow's operations.

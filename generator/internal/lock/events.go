@@ -23,7 +23,7 @@ func (c *comparison) events() {
 	added := newcomers(c.old.events, c.now.events)
 	for _, name := range sorted(c.old.events) {
 		if now, ok := c.now.events[name]; ok {
-			for _, m := range c.mismatches("event "+name, now.pos, c.old.events[name].shape, now.shape) {
+			for _, m := range append(c.mismatches("event "+name, now.pos, c.old.events[name].shape, now.shape), c.constants...) {
 				broken(m.pos, m.message, cmp.Or(m.remedy, "keep it as it was, and declare a new event beside it"))
 			}
 		} else if len(added) > 0 {

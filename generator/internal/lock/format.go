@@ -57,6 +57,12 @@ func (l *Lock) Format() []byte {
 			p.line(1, name, string(fields[name].shape))
 		}
 	}
+	for _, name := range sorted(l.enums) {
+		p.entry("constants", name)
+		for _, constant := range sorted(l.enums[name]) {
+			p.line(1, constant, l.enums[name][constant].text)
+		}
+	}
 	p.entry("end") // shows that the file was not cut short
 	return p.Bytes()
 }
@@ -91,7 +97,11 @@ func (p *printer) optional(word, value string) {
 
 func (p *printer) signature(s *signature) {
 	for _, arg := range s.args {
-		p.line(1, "takes", string(arg))
+		if arg.name == "" {
+			p.line(1, "takes", string(arg.shape))
+		} else {
+			p.line(1, "takes", arg.name, string(arg.shape))
+		}
 	}
 	p.optional("returns", string(s.result))
 	p.optional("progress", string(s.progress))

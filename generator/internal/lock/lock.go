@@ -17,19 +17,26 @@ type Lock struct {
 	events    map[string]stored
 	errors    map[string]stored
 	structs   map[string]*structure
+	enums     map[string]enum
 }
 
 func newLock() *Lock {
-	return &Lock{map[string]*workflow{}, map[string]*signature{}, map[string]*signature{}, map[string]stored{}, map[string]stored{}, map[string]*structure{}}
+	return &Lock{map[string]*workflow{}, map[string]*signature{}, map[string]*signature{}, map[string]stored{}, map[string]stored{}, map[string]*structure{}, map[string]enum{}}
 }
 
 // signature is what a call of a step or a workflow stores.
 type signature struct {
-	args                []shape
+	args                []argument
 	result, progress    shape
 	compensation, probe string
 	undoneByWorkflow    bool
 	pos                 token.Pos
+}
+
+// argument is stored by its place. Among several, its name shows whether it has kept that.
+type argument struct {
+	shape shape
+	name  string
 }
 
 type workflow struct {

@@ -124,15 +124,25 @@ func (p *parser) entry(l *line) {
 		for _, l := range l.below {
 			add(p, l, s.fields, l.words[0], stored{shape: p.shape(l, p.leaf(l, 2)[1])})
 		}
+	case "constants":
+		e := enum{}
+		add(p, l, p.lock.enums, p.words(l, 2)[1], e)
+		for _, l := range l.below {
+			add(p, l, e, l.words[0], literal{text: p.leaf(l, 2)[1]})
+		}
 	default:
 		p.unexpected(l)
 	}
 }
 
 func (p *parser) signature(l *line, s *signature) {
+	if l.words[0] == "takes" && len(l.words) == 3 {
+		s.args = append(s.args, argument{p.shape(l, p.leaf(l, 3)[2]), l.words[1]})
+		return
+	}
 	switch word, value := l.words[0], p.leaf(l, 2)[1]; {
 	case word == "takes":
-		s.args = append(s.args, p.shape(l, value))
+		s.args = append(s.args, argument{shape: p.shape(l, value)})
 	case word == "returns" && s.result == "":
 		s.result = p.shape(l, value)
 	case word == "progress" && s.progress == "":

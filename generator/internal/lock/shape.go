@@ -86,7 +86,8 @@ type shaper struct {
 	lock   *Lock
 	home   string
 	isUser func(path string) bool
-	names  map[string]shape // by type
+	names  map[string]shape      // by type
+	seen   map[*types.Named]bool // searched for constants
 	within []types.Type
 }
 
@@ -113,6 +114,7 @@ func (s *shaper) shape(t types.Type, hint string) shape {
 	switch u := t.Underlying().(type) {
 	case *types.Basic:
 		if u.Info()&types.IsConstType != 0 {
+			s.enum(t)
 			return shape(types.Typ[u.Kind()].Name()) // byte is uint8
 		}
 	case *types.Pointer:

@@ -21,8 +21,12 @@ func (c *comparison) signature(what string, was, is *signature) {
 	if len(was.args) != len(is.args) {
 		c.broken(what+" arguments", is.pos, fmt.Sprintf("the number of arguments of %s changes from %d to %d", what, len(was.args), len(is.args)), another)
 	} else {
-		for i := range was.args {
-			c.value(fmt.Sprintf("argument %d of %s", i+1, what), is.pos, was.args[i], is.args[i], another)
+		for i, arg := range was.args {
+			if j := slices.IndexFunc(is.args, func(a argument) bool { return a.name == arg.name }); arg.name != "" && j >= 0 && j != i {
+				c.broken(what+" arguments", is.pos, fmt.Sprintf("argument %s of %s moves from place %d to %d", arg.name, what, i+1, j+1), another)
+				break
+			}
+			c.value(fmt.Sprintf("argument %d of %s", i+1, what), is.pos, arg.shape, is.args[i].shape, another)
 		}
 	}
 	c.value("the result of "+what, is.pos, was.result, is.result, another)
@@ -71,7 +75,7 @@ func (c *comparison) declared(kind string, was, is map[string]stored) {
 	}
 }
 
-func newcomers(was, is map[string]stored) []string {
+func newcomers[V any](was, is map[string]V) []string {
 	return slices.DeleteFunc(sorted(is), func(name string) bool { _, ok := was[name]; return ok })
 }
 
@@ -129,7 +133,11 @@ func (c *comparison) lookup(name string) (object types.Object, user bool) {
 
 // value reports what of a stored value the new code would misread.
 func (c *comparison) value(what string, pos token.Pos, was, is shape, remedy string) {
-	for _, m := range c.mismatches(what, pos, was, is) {
+	c.misread(c.mismatches(what, pos, was, is), remedy)
+}
+
+func (c *comparison) misread(mismatches []mismatch, remedy string) {
+	for _, m := range mismatches {
 		c.broken(fmt.Sprint(m.pos, m.message), m.pos, m.message, cmp.Or(m.remedy, remedy))
 	}
 }

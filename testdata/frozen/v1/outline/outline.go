@@ -22,7 +22,19 @@ type Types struct {
 	Inline  struct{ On bool }
 	Tree    Tree
 	Next    *Types
+	Tier    Tier
+	Zone    Zone
 }
+
+type (
+	Tier int
+	Zone string
+)
+
+const (
+	Basic, Gold Tier = 0, 1
+	East, West  Zone = "e", "far west"
+)
 
 type Embedded struct{ Promoted int16 }
 
@@ -37,7 +49,7 @@ func (o *Optional[T]) UnmarshalJSON(data []byte) error { return json.Unmarshal(d
 func A(context.Context) error { return nil }
 
 //saga:step readonly name="b step"
-func B(context.Context, int, ...string) error { return nil }
+func B(_ context.Context, n int, _ ...string) error { return nil }
 
 //saga:workflow
 func Loops(ctx saga.Context, n int) error {

@@ -244,8 +244,8 @@ func AStep(ctx saga.Context) error {
 }
 
 // BStep runs B as a step of a workflow.
-func BStep(ctx saga.Context, arg int, arg2 ...string) error {
-	_, err := bind.Call[bind.None](ctx, SagaPackage, "b step", &arg, &arg2)
+func BStep(ctx saga.Context, n int, arg ...string) error {
+	_, err := bind.Call[bind.None](ctx, SagaPackage, "b step", &n, &arg)
 	return err
 }
 
