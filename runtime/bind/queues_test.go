@@ -276,3 +276,32 @@ func TestRetentionDeletesASchedulesPastTicks(t *testing.T) {
 		t.Fatalf("got %+v, %v", got, err)
 	}
 }
+
+func TestNewcomerDoesNotTakeAKeyThatIsFreedDuringARound(t *testing.T) {
+	t.Parallel()
+	s := newSystem(t)
+	s.config.Shards, s.config.Poll = 1, 20*time.Millisecond
+	eng := s.worker(s.job()...)
+	holder := s.start(eng, "Job", "holder", new(true), engine.Exclusive("k"))
+	s.untilStatus(holder, engine.Waiting)
+	older := s.start(eng, "Job", "older", new(false), engine.Exclusive("k"))
+	s.until("it waits for the key", func() bool { return s.count("tickets", "state = 'blocked'") == 1 })
+
+	// A lock on a delayed ticket that comes due holds up the round.
+	s.start(eng, "Other", "delayed", nil, engine.Exclusive("other"), engine.Delay(time.Second))
+	tx, err := s.pool.Begin(s.ctx)
+	s.must(err)
+	defer func() { _ = tx.Rollback(s.ctx) }()
+	var locked, pid int
+	s.must(tx.QueryRow(s.ctx, "SELECT count(*), pg_backend_pid() FROM (SELECT FROM "+s.config.Schema+".tickets WHERE state = 'delayed' FOR UPDATE) t").Scan(&locked, &pid))
+	s.until("a round waits", func() bool {
+		return locked == 0 || s.count("meta", fmt.Sprintf("EXISTS (SELECT FROM pg_stat_activity WHERE %d = ANY (pg_blocking_pids(pid)))", pid)) > 0
+	})
+	newer := s.start(eng, "Job", "newer", new(false), engine.Exclusive("k"))
+	s.must(holder.Send(s.ctx, "Go", new(1), nil))
+	result[time.Time](s, holder)
+	s.must(tx.Rollback(s.ctx))
+	result[time.Time](s, older)
+	result[time.Time](s, newer)
+	s.wantNotes("holder", "older", "newer")
+}

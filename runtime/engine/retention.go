@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -25,14 +27,14 @@ func (e *Engine) deletePage(ctx context.Context, at store.Cursor, reached func(s
 		return err
 	}
 	var unneeded []history.UID
-	parents := parentNeeds{}
+	starters := starters{client.Of(e), map[history.UID]map[string]bool{}, map[string]history.Time{}}
 	for _, run := range runs {
-		needed, err := parents.need(ctx, client.Of(e), run)
+		needed, err := starters.need(ctx, run)
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case err != nil:
-			e.cfg.Logger.Warn("kept a run, not knowing whether a parent needs it", "uid", run.UID.String(), "error", err)
+			e.cfg.Logger.Warn("kept a run, not knowing whether its start may be repeated", "uid", run.UID.String(), "error", err)
 		case !needed:
 			unneeded = append(unneeded, run.UID)
 		}
@@ -58,30 +60,76 @@ func (e *Engine) trimSchedules(ctx context.Context, before history.Time) error {
 	return err
 }
 
-// parentNeeds holds, for each parent that has been read, the children that it needs.
-type parentNeeds map[history.UID]map[history.UID]bool
+// starters reads the live runs that may deliver a run's start again, which only that run's row makes harmless.
+type starters struct {
+	c       *client.Client
+	parents map[history.UID]map[string]bool // The UIDs of each one's children, and the ids of the events that it is emitting.
+	ticks   map[string]history.Time         // By workflow: since when its schedule has been starting runs, or Never.
+}
 
-// need reports whether a live parent's current history has the run as a child. Such
-// a parent may deliver the child's start again, which only the child's row makes harmless.
-func (p parentNeeds) need(ctx context.Context, c *client.Client, run store.ExpiredRun) (bool, error) {
-	events, err := c.Env().Format.Decode(nil, run.First)
-	if err != nil || events[0].Link == nil {
+// clockSlack covers the error in workers' estimates of the database's time.
+const clockSlack = time.Minute
+
+func (s starters) need(ctx context.Context, run store.ExpiredRun) (bool, error) {
+	events, err := s.c.Env().Format.Decode(nil, run.First)
+	if err != nil {
 		return false, err
 	}
-	link := events[0].Link
-	if _, read := p[link.UID]; !read {
-		parent, err := c.Load(ctx, journal.Key{Workflow: link.Workflow, ID: link.ID})
-		if err != nil && !errors.Is(err, ErrNotFound) {
-			return false, err
-		}
-		p[link.UID] = map[history.UID]bool{}
-		if err == nil && !parent.Status.Finished() {
-			for _, op := range parent.State.Ops {
-				if op.Child != nil {
-					p[link.UID][op.Child.Link.UID] = true
-				}
-			}
+	if link := events[0].Link; link != nil {
+		started, err := s.startedBy(ctx, link)
+		return started[cmp.Or(events[0].Name, run.UID.String())], err
+	}
+	since, err := s.ticking(ctx, run.Workflow)
+	first := history.UID{}.At(since)
+	return since != history.Never && bytes.Compare(run.UID[:], first[:]) >= 0, err
+}
+
+func (s starters) startedBy(ctx context.Context, parent *history.Link) (map[string]bool, error) {
+	if started, read := s.parents[parent.UID]; read {
+		return started, nil
+	}
+	state, err := s.live(ctx, journal.Key{Workflow: parent.Workflow, ID: parent.ID})
+	if err != nil {
+		return nil, err
+	}
+	started := map[string]bool{}
+	for _, op := range state.Ops {
+		if op.Child != nil {
+			started[op.Child.Link.UID.String()] = true
+		} else if op.Call == history.CallEmit && !op.Settled {
+			started[state.Key(op).String()] = true
 		}
 	}
-	return p[link.UID][run.UID], nil
+	s.parents[parent.UID] = started
+	return started, nil
+}
+
+func (s starters) ticking(ctx context.Context, workflow string) (history.Time, error) {
+	if since, read := s.ticks[workflow]; read {
+		return since, nil
+	}
+	since := history.Never
+	state, err := s.live(ctx, schedule.Key(workflow))
+	if err != nil {
+		return since, err
+	}
+	for _, op := range state.Ops {
+		if op.Step != nil && !op.Settled {
+			since = op.At.Add(-clockSlack)
+		}
+	}
+	s.ticks[workflow] = since
+	return since, nil
+}
+
+// live returns the state of a run's current history, which is empty unless the run is live.
+func (s starters) live(ctx context.Context, key journal.Key) (*history.State, error) {
+	run, err := s.c.Load(ctx, key)
+	switch {
+	case errors.Is(err, ErrNotFound) || err == nil && run.Status.Finished():
+		return &history.State{}, nil
+	case err != nil:
+		return nil, err
+	}
+	return run.State, nil
 }

@@ -38,7 +38,7 @@ func (j driven) Start(ctx context.Context, s *journal.Start) (history.UID, error
 	}
 	if byWorker(ctx) {
 		events, err := env.Format.Decode(nil, s.Data)
-		if err != nil || events[0].Link != nil { // A child's UID comes from its parent's.
+		if err != nil || events[0].Link != nil && events[0].Name == "" { // A child's UID comes from its parent's.
 			return j.Journal.Start(ctx, s)
 		}
 	}
@@ -103,12 +103,12 @@ func (j driven) settle(ctx context.Context, tx journal.Tx, err error) error {
 }
 
 func (j driven) Await(ctx context.Context, key journal.Key) (journal.Row, error) {
-	return j.AwaitReply(ctx, key, journal.End)
+	return j.AwaitReply(ctx, journal.Ref{Key: key}, journal.End)
 }
 
 // AwaitReply moves the clock until the run has an outcome or a reply.
-func (j driven) AwaitReply(ctx context.Context, key journal.Key, pos int) (journal.Row, error) {
-	e, grace := j.env, 10*j.env.patience
+func (j driven) AwaitReply(ctx context.Context, run journal.Ref, pos int) (journal.Row, error) {
+	e, key, grace := j.env, run.Key, 10*j.env.patience
 	if e.derailed() {
 		grace = 0
 	}
@@ -119,7 +119,7 @@ func (j driven) AwaitReply(ctx context.Context, key journal.Key, pos int) (journ
 			return journal.Row{}, ctx.Err()
 		}
 		row, over, idle, err := j.tick(ctx, key, pos)
-		if over || err != nil {
+		if over || err != nil || run.Replaced(row) {
 			return row, err
 		}
 		if idle == nil {

@@ -73,8 +73,9 @@ SELECT d.uid, d.due, d.priority, d.queue, d.key FROM input i, LATERAL (
 ) d;
 
 -- name: HeldKeys :many
-SELECT h.key FROM unnest(@keys::text[]) AS k(key), LATERAL (
-    SELECT t.key FROM sagagen_schema.tickets t WHERE t.key = k.key AND t.key <> '' AND t.state = 'admitted'
+-- A ticket that ends during a round keeps its key until the next, which first puts those that it blocked in line.
+SELECT h.key FROM unnest(@keys::text[]) AS k(key), unnest('{admitted,ended}'::text[]) AS s(state), LATERAL (
+    SELECT t.key FROM sagagen_schema.tickets t WHERE t.key = k.key AND t.key <> '' AND t.state = s.state
     ORDER BY t.key, t.state, t.priority DESC LIMIT 1
 ) h;
 

@@ -1,7 +1,7 @@
 -- name: EndedRuns :many
 -- EndedRuns returns a page of the ended runs that were made before until. A run that ended before
 -- some time was also made before it, so no index on the end is needed, and ending a run pays for none.
-SELECT e.uid, e.ended_at FROM sagagen_schema.ended e
+SELECT e.uid, e.ended_at, e.workflow FROM sagagen_schema.ended e
 WHERE e.uid > @after::uuid AND e.uid < @until::uuid ORDER BY e.uid LIMIT @most::integer;
 
 -- name: LockEndedRuns :many

@@ -177,6 +177,18 @@ SELECT r.uid,
     coalesce((SELECT v.flags FROM sagagen_schema.live v WHERE v.uid = r.uid), -1)::smallint AS flags
 FROM sagagen_schema.runs r WHERE r.id = @id::text AND r.workflow || '' = @workflow::text;
 
+-- name: EarlierMail :many
+-- EarlierMail finds mail that reached the run with an id, or one that has given that id up.
+WITH holders AS (
+    SELECT r.uid FROM sagagen_schema.runs r WHERE r.id = @id::text AND r.workflow || '' = @workflow::text
+    UNION ALL
+    SELECT r.uid FROM sagagen_schema.runs r
+    WHERE r.id > @retired::text AND r.id < @retired::text || 'g' AND r.workflow || '' = @workflow::text
+        AND starts_with(r.id, @retired::text || replace(r.uid::text, '-', ''))
+)
+SELECT h.uid FROM holders h
+WHERE EXISTS (SELECT 1 FROM sagagen_schema.inbox b WHERE b.uid = h.uid AND b.key = @key::text AND b.sent_at >= @since::timestamptz OFFSET 0);
+
 -- name: LimitIdle :many
 -- LimitIdle has Postgres end a step's transaction, and free its locks, if its worker freezes.
 SELECT set_config('idle_in_transaction_session_timeout', @timeout::text, true)::text AS timeout;

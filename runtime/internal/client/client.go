@@ -59,8 +59,8 @@ func New(env exec.Env) *Client {
 		uid, _, err := c.create(ctx, run, o, started)
 		return uid, err
 	}
-	env.Publish = func(ctx context.Context, event, id string, data []byte, values []history.Pair) error {
-		return c.Publish(ctx, event, id, value.Stored(data), Options{values: values, repeated: true})
+	env.Publish = func(ctx context.Context, from *history.Link, event, id string, data []byte, values []history.Pair) error {
+		return c.Publish(ctx, event, id, value.Stored(data), Options{values: values, emitter: from, repeated: true})
 	}
 	c.env.Store(&env)
 	return c

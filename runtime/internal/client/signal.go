@@ -88,7 +88,7 @@ func (c *Client) Ask(ctx context.Context, key journal.Key, name string, v any, o
 	}
 	for ; err == nil; repeat = false {
 		if !repeat { // A repeat's reply may be there already.
-			if row, err = c.Env().Journal.AwaitReply(ctx, key, next); err != nil {
+			if row, err = c.Env().Journal.AwaitReply(ctx, run, next); err != nil {
 				break
 			}
 		}

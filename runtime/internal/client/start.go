@@ -34,6 +34,7 @@ type Options struct {
 	Err error // An option was misused.
 
 	values   []history.Pair
+	emitter  *history.Link
 	repeated bool // The caller tries until it succeeds, so the call need not be atomic.
 }
 
@@ -91,6 +92,9 @@ func (c *Client) Start(ctx context.Context, key journal.Key, in any, o Options) 
 		return nil, fmt.Errorf("the input cannot be stored: %w", err)
 	}
 	events := []history.Event{{Kind: history.Started, Content: history.Content{Value: input, Values: o.values}}}
+	if o.emitter != nil { // Retention keeps the run while the emitter may repeat the event with this id.
+		events[0].Link, events[0].Name = o.emitter, key.ID
+	}
 	if c.Capture != nil && o.values == nil {
 		events[0].Values = c.Capture(ctx)
 	}
@@ -109,24 +113,23 @@ func (c *Client) Start(ctx context.Context, key journal.Key, in any, o Options) 
 		if err != nil || uid == run.UID {
 			return local, err
 		}
-		run.UID = uid
-		if freed, err := c.join(ctx, run, in, o, events); !freed || err != nil {
+		if again, err := c.join(ctx, journal.Ref{Key: key, UID: uid}, run, in, o, events); !again || err != nil {
 			return nil, err
 		}
 	}
 	return nil, ctx.Err()
 }
 
-// join deals with a start whose key another run has, and reports whether the key is free now.
-func (c *Client) join(ctx context.Context, run journal.Ref, in any, o Options, events []history.Event) (freed bool, err error) {
+// join deals with the start of fresh when run has its key, and reports whether to try again.
+func (c *Client) join(ctx context.Context, run, fresh journal.Ref, in any, o Options, events []history.Event) (again bool, err error) {
 	if o.Signal != nil {
 		if err := c.send(ctx, run, events[1], o.Tx); !errors.Is(err, value.ErrTooLate) {
 			return errors.Is(err, value.ErrNotFound), ignore(err, value.ErrNotFound)
 		}
 	}
 	if o.Restart {
-		if freed, err := c.Env().Journal.Retire(ctx, run, o.Tx); freed || err != nil {
-			return freed, err
+		if holder, err := c.replace(ctx, run, fresh, o, events); holder != run.UID || err != nil {
+			return holder != fresh.UID, err
 		}
 	}
 	if o.Signal != nil {
@@ -141,6 +144,28 @@ func (c *Client) join(ctx context.Context, run journal.Ref, in any, o Options, e
 		return false, value.ErrConflict
 	}
 	return false, nil
+}
+
+// replace gives the key of a finished run to fresh, and returns the UID of the run that has it then.
+// It is one transaction: while the key was free, a repeat of the old run's start would double that run.
+func (c *Client) replace(ctx context.Context, old, fresh journal.Ref, o Options, events []history.Event) (holder history.UID, err error) {
+	j := c.Env().Journal
+	swap := func(tx journal.Tx) error {
+		o.Tx, holder = tx, old.UID
+		freed, err := j.Retire(ctx, old, tx)
+		if freed && err == nil {
+			holder, _, err = c.create(ctx, fresh, o, events...)
+		}
+		return err
+	}
+	if o.Tx != nil {
+		err = swap(o.Tx)
+	} else if err = j.Atomically(ctx, swap); err != nil && holder == fresh.UID { // The commit's reply may have been lost.
+		if first, _ := c.firstRow(ctx, fresh, nil); len(first) > 0 {
+			err = nil
+		}
+	}
+	return holder, err
 }
 
 // firstRow returns the events that a run was created with, or none if it has been deleted.

@@ -21,7 +21,7 @@ type Env struct {
 	Start func(ctx context.Context, run journal.Ref, started history.Event) (history.UID, error)
 
 	// Publish starts each subscriber of an event, unless it has a run with that id.
-	Publish func(ctx context.Context, event, id string, data []byte, values []history.Pair) error
+	Publish func(ctx context.Context, from *history.Link, event, id string, data []byte, values []history.Pair) error
 
 	// Begin opens the transaction of a step. It is ended if it stays idle for longer than idle.
 	Begin func(ctx context.Context, kind TxKind, idle time.Duration) (journal.StepTx, error)

@@ -72,16 +72,18 @@ func setArg(e *history.Event, what string, v any) error {
 }
 
 func (r *run) decideSend(op *history.Op) {
+	again := op.Sending
 	if r.slot(op).task != nil || !r.maySend(op) {
 		return
 	}
 	key, data, values := r.Key(op).String(), op.Args[0], r.Values
-	name, signal, to := op.Name, op.Text, op.Link
+	name, signal, from, to := op.Name, op.Text, &history.Link{Workflow: r.Workflow, ID: r.id, UID: r.UID}, op.Link
 	r.deliver(op, history.Send, func(ctx context.Context, env *Env) error {
 		if to == nil {
-			return env.Publish(ctx, name, key, data, values)
+			return env.Publish(ctx, from, name, key, data, values)
 		}
-		return env.Send(ctx, &journal.Mail{Ref: ref(to), Key: "run:" + key, Veto: journal.NoSignals},
-			history.Event{Kind: history.Signaled, Name: signal, Content: history.Content{Value: data}})
+		m := &journal.Mail{Ref: ref(to), Key: "run:" + key, Veto: journal.NoSignals, Again: again}
+		again = true
+		return env.Send(ctx, m, history.Event{Kind: history.Signaled, Name: signal, Content: history.Content{Value: data}})
 	})
 }

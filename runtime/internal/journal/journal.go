@@ -22,7 +22,7 @@ type Journal interface {
 	Now() history.Time
 
 	// Start creates a run unless its key is taken, and reports the UID of the run that has the key.
-	// If this run exists already, without the lease that s asks for, it gives [ErrFenced].
+	// If this run exists already, even under another id, that is its own UID, or without the lease that s asks for, [ErrFenced].
 	Start(ctx context.Context, s *Start) (history.UID, error)
 
 	// Write appends to a run's history and returns the Seq of its latest mail.
@@ -46,8 +46,9 @@ type Journal interface {
 	// Await returns a run's row once it is finished or needs review.
 	Await(ctx context.Context, key Key) (Row, error)
 
-	// AwaitReply is Await, and also returns once the run has a reply at or after a position.
-	AwaitReply(ctx context.Context, key Key, pos int) (Row, error)
+	// AwaitReply is Await, and also returns once the run has a reply at or after a position,
+	// or with another's row once that has its key.
+	AwaitReply(ctx context.Context, run Ref, pos int) (Row, error)
 
 	// Retire frees the key of a finished run by giving the run another id. It reports false if the run is live.
 	Retire(ctx context.Context, run Ref, in Tx) (bool, error)
@@ -92,9 +93,17 @@ type Ref struct {
 	UID history.UID
 }
 
+// Replaced reports whether the row that r's key gives is another run's. A zero UID means whichever run has the key.
+func (r Ref) Replaced(by Row) bool { return r.UID != history.UID{} && r.UID != by.UID }
+
 // RetiredID returns the n-th id that a run may take when it gives up its own.
 func RetiredID(run Ref, n int) string {
-	return fmt.Sprintf("%s~%x.%d", strings.ToValidUTF8(run.ID[:min(len(run.ID), MaxText-64)], ""), run.UID[:], n)
+	return fmt.Sprintf("%s%x.%d", RetiredPrefix(run.ID), run.UID[:], n)
+}
+
+// RetiredPrefix returns what precedes the UID in the id of a run that has given up id.
+func RetiredPrefix(id string) string {
+	return strings.ToValidUTF8(id[:min(len(id), MaxText-64)], "") + "~"
 }
 
 // Lease is a worker's right to write one run. The token is random, and new for each claim.
@@ -191,6 +200,9 @@ type Mail struct {
 	Data []byte
 	Veto Flags // The run's flags that make it too late.
 	Tx   Tx
+
+	// Again says that it may have reached a run that has since given up the id. No other mail may ever have its Key.
+	Again bool
 }
 
 // Vetoed returns the error for mail to a run with the given flags, or nil if the run takes it.

@@ -151,11 +151,11 @@ func TestAwaitReturnsAtAReplyAReviewOrTheEnd(t *testing.T) {
 		s.is(errorOf(s.Await(s.ctx, ref("a").Key)), value.ErrNotFound)
 		run := s.start("a")
 		s.write(journal.Write{Ref: run, Lease: mine, Pos: 1, Data: []byte("reply"), Summary: &running, Answers: true})
-		row, err := s.AwaitReply(s.ctx, run.Key, 1)
+		row, err := s.AwaitReply(s.ctx, run, 1)
 		s.equal([]any{row.Answered, err}, []any{2, nil})
 		brief, cancel := context.WithTimeout(s.ctx, 100*time.Millisecond)
 		defer cancel()
-		s.is(errorOf(s.AwaitReply(brief, run.Key, 2)), context.DeadlineExceeded)
+		s.is(errorOf(s.AwaitReply(brief, run, 2)), context.DeadlineExceeded)
 
 		rows := make(chan journal.Row, 1)
 		await := func() {

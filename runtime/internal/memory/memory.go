@@ -5,6 +5,7 @@ package memory
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -90,7 +91,7 @@ func (j *Journal) get(ref journal.Ref) *run { return j.uids[ref.UID] }
 func (j *Journal) Start(_ context.Context, s *journal.Start) (history.UID, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if r := j.runs[s.Key]; r != nil {
+	if r := cmp.Or(j.uids[s.UID], j.runs[s.Key]); r != nil {
 		return r.UID, nil
 	}
 	r := &run{Row: journal.Row{Ref: s.Ref, Created: j.Now()}, rows: [][]byte{bytes.Clone(s.Data)}}
@@ -171,6 +172,9 @@ func (j *Journal) Write(ctx context.Context, w *journal.Write) (int, error) {
 func (j *Journal) Send(_ context.Context, m *journal.Mail) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	if m.Again && slices.ContainsFunc(j.all, func(r *run) bool { return r.mailKeys[m.Key] }) {
+		return nil
+	}
 	r := j.runs[m.Ref.Key]
 	if err := r.refusal(m); err != nil || r.mailKeys[m.Key] {
 		return err
@@ -249,14 +253,14 @@ func (j *Journal) History(_ context.Context, ref journal.Ref, from, to int, _ jo
 
 // Await implements [journal.Journal].
 func (j *Journal) Await(ctx context.Context, key journal.Key) (journal.Row, error) {
-	return j.AwaitReply(ctx, key, journal.End)
+	return j.AwaitReply(ctx, journal.Ref{Key: key}, journal.End)
 }
 
 // AwaitReply implements [journal.Journal].
-func (j *Journal) AwaitReply(ctx context.Context, key journal.Key, pos int) (journal.Row, error) {
+func (j *Journal) AwaitReply(ctx context.Context, run journal.Ref, pos int) (journal.Row, error) {
 	for {
 		changed := j.Changed()
-		if row, over, err := j.Outcome(ctx, key, pos); over || err != nil {
+		if row, over, err := j.Outcome(ctx, run.Key, pos); over || err != nil || run.Replaced(row) {
 			return row, err
 		}
 		select {

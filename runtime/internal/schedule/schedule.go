@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -69,23 +70,40 @@ func Send(ctx context.Context, c *client.Client, workflow string, cmd Command) e
 
 // Read returns a schedule's state, with the pauses that it has yet to take.
 func Read(ctx context.Context, c *client.Client, workflow string) (s State, status history.Status, err error) {
-	run, err := c.Load(ctx, Key(workflow))
+	run, commands, err := load(ctx, c, workflow)
 	if err != nil {
 		return s, "", err
+	}
+	err = value.Decode(run.State.Input, &s)
+	for _, cmd := range commands {
+		s.obey(cmd.Command)
+	}
+	return s, run.State.Status(), err
+}
+
+// given is a command with the time at which it was sent.
+type given struct {
+	Command
+	at time.Time
+}
+
+// load returns a schedule's run, and the commands that are not yet part of its input.
+func load(ctx context.Context, c *client.Client, workflow string) (run *client.Run, commands []given, err error) {
+	if run, err = c.Load(ctx, Key(workflow)); err != nil {
+		return nil, nil, err
 	}
 	inbox, err := c.Env().Journal.Inbox(ctx, run.Ref, run.State.Mail)
 	if err != nil {
-		return s, "", err
+		return nil, nil, err
 	}
 	mail, err := c.Env().Open(inbox)
-	err = errors.Join(err, value.Decode(run.State.Input, &s))
 	for _, e := range append(run.Events, mail...) {
 		var cmd Command
 		if e.Kind == history.Signaled && value.Decode(e.Value, &cmd) == nil {
-			s.obey(cmd)
+			commands = append(commands, given{cmd, e.At.Std()})
 		}
 	}
-	return s, run.State.Status(), err
+	return run, commands, err
 }
 
 func (s *State) obey(cmd Command) {
@@ -115,7 +133,11 @@ func Define(c *client.Client, target *exec.Workflow, spec Spec) (*exec.Workflow,
 	step.Funcs[history.Do] = &exec.Func{Name: tick.Name,
 		Retry: exec.Retry{Timeout: time.Minute, Backoff: time.Second, MaxBackoff: time.Minute, Attempts: -1},
 		Call: func(ctx context.Context, in exec.Input) (any, bool, error) {
-			t := ticker{c: c, target: target}
+			_, commands, err := load(ctx, c, target.Name.Name)
+			if err != nil {
+				return nil, false, err
+			}
+			t := ticker{c: c, target: target, commands: commands}
 			var cmd Command
 			in.Arg(0, &t.State)
 			in.Arg(1, &cmd)
@@ -134,7 +156,7 @@ func Define(c *client.Client, target *exec.Workflow, spec Spec) (*exec.Workflow,
 }
 
 func loop(c exec.Context, input []byte, tick exec.Name) error {
-	var s, next State
+	var s State
 	c.Decode("the schedule", input, &s)
 	wait := time.Duration(1<<63 - 1)
 	if now := c.Now(); !s.Next.IsZero() {
@@ -144,10 +166,19 @@ func loop(c exec.Context, input []byte, tick exec.Name) error {
 	if _, err := c.Await(commandSignal, wait, &cmd); err != nil && !errors.Is(err, value.ErrTimeout) {
 		return err
 	}
-	if err := c.Step(tick, &next, []any{&s, &cmd, new(c.Now())}); err != nil {
-		return err
+	for now := c.Now(); ; {
+		var next State
+		if err := c.Step(tick, &next, []any{&s, &cmd, &now}); err != nil {
+			return err
+		}
+		if s = next; cmd.Kind == "" || !due(s.Next, now) {
+			return c.Continue(tick.Package, &s)
+		}
 	}
-	return c.Continue(tick.Package, &next)
+}
+
+func due(tick, now time.Time) bool {
+	return !tick.IsZero() && !tick.After(now)
 }
 
 const (
@@ -162,28 +193,38 @@ type ticker struct {
 	c      *client.Client
 	target *exec.Workflow
 	now    time.Time
+
+	// After an outage, ticks and commands are found together. A pause or resume holds from when it was given.
+	commands []given
 }
 
-// tick starts what is due and obeys a command. Ids come from its arguments, so it is safe to repeat.
+// tick starts what is due and, if that was all of it, obeys a command. Ids come from its arguments, so it is safe to repeat.
 func (t *ticker) tick(ctx context.Context, cmd Command) error {
 	next, err := t.Spec.ticks()
 	if err != nil {
 		return err
 	}
-	if t.Paused != nil {
-		t.Done = t.now
+	if until := t.now; t.Paused != nil {
+		if i := slices.IndexFunc(t.commands, func(cmd given) bool { return cmd.Kind == "resume" && cmd.at.Before(t.now) }); i >= 0 {
+			until = t.commands[i].at
+		}
+		if until.After(t.Done) {
+			t.Done = until
+		}
 	}
-	for at, started := next(t.Done), 0; !at.IsZero() && !at.After(t.now) && started < maxTicks; at = next(t.Done) {
-		t.Done = at
-		following := next(at)
-		superseded := !following.IsZero() && !following.After(t.now)
-		skip := t.Spec.Missed != "all" && superseded || t.Spec.Missed == "skip" && t.now.Sub(at) > grace
-		if !skip && t.Spec.Overlap == "skip" && t.LastRun != "" {
-			row, err := t.c.Env().Journal.Find(ctx, journal.Key{Workflow: t.target.Name.Name, ID: t.LastRun})
-			if err != nil && !errors.Is(err, value.ErrNotFound) {
+	for at, started := next(t.Done), 0; due(at, t.now); at = next(t.Done) {
+		if started == maxTicks {
+			t.Next = at
+			return nil
+		}
+		if t.Done = at; t.pausedAt(at) {
+			continue
+		}
+		skip := t.Spec.Missed != "all" && due(next(at), t.now) || t.Spec.Missed == "skip" && t.now.Sub(at) > grace
+		if !skip && t.Spec.Overlap == "skip" {
+			if skip, err = t.lastIsLive(ctx); err != nil {
 				return err
 			}
-			skip = err == nil && !row.Status.Finished()
 		}
 		if skip {
 			t.Skipped++
@@ -194,10 +235,16 @@ func (t *ticker) tick(ctx context.Context, cmd Command) error {
 		}
 	}
 	if last := t.LastRun; cmd.Kind == "trigger" {
+		live, err := t.lastIsLive(ctx)
+		if err != nil {
+			return err
+		}
 		if err := t.start(ctx, cmd.Run, t.now); err != nil {
 			return err
 		}
-		t.LastRun = cmp.Or(last, t.LastRun) // The last tick's run may still be live.
+		if live { // Ticks go on waiting for it.
+			t.LastRun = last
+		}
 	}
 	before := t.Spec
 	if t.obey(cmd); t.Spec != before {
@@ -210,6 +257,27 @@ func (t *ticker) tick(ctx context.Context, cmd Command) error {
 		t.Next = time.Time{}
 	}
 	return nil
+}
+
+func (t *ticker) pausedAt(at time.Time) bool {
+	then := t.State
+	for _, cmd := range t.commands {
+		if cmd.at.Before(at) {
+			then.obey(cmd.Command)
+		}
+	}
+	return then.Paused != nil
+}
+
+func (t *ticker) lastIsLive(ctx context.Context) (bool, error) {
+	if t.LastRun == "" {
+		return false, nil
+	}
+	row, err := t.c.Env().Journal.Find(ctx, journal.Key{Workflow: t.target.Name.Name, ID: t.LastRun})
+	if errors.Is(err, value.ErrNotFound) {
+		return false, nil
+	}
+	return !row.Status.Finished(), err
 }
 
 func (t *ticker) start(ctx context.Context, id string, at time.Time) error {

@@ -28,7 +28,7 @@ type waiters struct {
 const maxFresh = 4096
 
 type waiter struct {
-	key   journal.Key
+	run   journal.Ref
 	shard int
 	pos   int // A reply from here on ends the wait.
 	done  chan struct{}
@@ -46,13 +46,13 @@ func (ws *waiters) init(shards int) {
 
 // Await implements [journal.Journal].
 func (s *Store) Await(ctx context.Context, key journal.Key) (journal.Row, error) {
-	return s.AwaitReply(ctx, key, journal.End)
+	return s.AwaitReply(ctx, journal.Ref{Key: key}, journal.End)
 }
 
 // AwaitReply implements [journal.Journal].
-func (s *Store) AwaitReply(ctx context.Context, key journal.Key, pos int) (journal.Row, error) {
+func (s *Store) AwaitReply(ctx context.Context, run journal.Ref, pos int) (journal.Row, error) {
 	s.listen()
-	ws, h, w := &s.waiters, hash(key), &waiter{key: key, shard: s.ShardOf(key), pos: pos, done: make(chan struct{})}
+	ws, h, w := &s.waiters, hash(run.Key), &waiter{run: run, shard: s.ShardOf(run.Key), pos: pos, done: make(chan struct{})}
 	ws.mu.Lock()
 	ws.byKey[h] = append(ws.byKey[h], w)
 	if !ws.fresh[h] {
@@ -156,7 +156,7 @@ func (s *Store) serveWaiters(sh *shard) {
 
 func (s *Store) lookUp(sh *shard, list []*waiter) {
 	var rows []journal.Row
-	err := s.send(s.ctx, s.reads, sh.schema, "0", findRuns(column(list, func(w *waiter) journal.Key { return w.key }), true, &rows))
+	err := s.send(s.ctx, s.reads, sh.schema, "0", findRuns(column(list, func(w *waiter) journal.Key { return w.run.Key }), true, &rows))
 	if err != nil && transient(err) {
 		return // The next poll asks again.
 	}
@@ -165,12 +165,12 @@ func (s *Store) lookUp(sh *shard, list []*waiter) {
 		found[rows[i].Key] = &rows[i]
 	}
 	for _, w := range list {
-		switch row := found[w.key]; {
+		switch row := found[w.run.Key]; {
 		case err != nil:
 			w.finish(journal.Row{}, explain(err))
 		case row == nil:
-			w.finish(journal.Row{}, journal.NotFound(w.key))
-		case row.Status.Finished() || row.Status == history.NeedsReview || row.Answered > w.pos:
+			w.finish(journal.Row{}, journal.NotFound(w.run.Key))
+		case row.Status.Finished() || row.Status == history.NeedsReview || row.Answered > w.pos || w.run.Replaced(*row):
 			w.finish(*row, nil)
 		}
 	}

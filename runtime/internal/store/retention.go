@@ -16,8 +16,9 @@ const retentionBatch = 200
 
 // ExpiredRun is a run that is old enough to delete.
 type ExpiredRun struct {
-	UID   history.UID
-	First []byte // The first row of its history, which names its parent.
+	UID      history.UID
+	Workflow string
+	First    []byte // The first row of its history, which names its parent.
 }
 
 // ExpiredRuns looks at a page of runs, and returns those that ended before the
@@ -30,9 +31,10 @@ func (s *Store) ExpiredRuns(ctx context.Context, before history.Time, at Cursor)
 	rows, err := fetch(ctx, s, shard, (*db.Queries).EndedRuns,
 		db.EndedRunsParams{After: uuidBound(at.After), Until: uuidBound(history.UID{}.At(before)), Most: retentionBatch})
 	var uids []pgtype.UUID
+	var workflows []string
 	for _, r := range rows {
 		if at.After = r.Uid.Bytes; timeOf(r.EndedAt, 0) < before {
-			uids = append(uids, r.Uid)
+			uids, workflows = append(uids, r.Uid), append(workflows, r.Workflow)
 		}
 	}
 	if next = at.next(len(rows) == retentionBatch); len(uids) == 0 {
@@ -40,7 +42,9 @@ func (s *Store) ExpiredRuns(ctx context.Context, before history.Time, at Cursor)
 	}
 	firsts, err := fetch(ctx, s, shard, (*db.Queries).ReadHistories,
 		db.ReadHistoriesParams{N: ordinals(len(uids)), Uid: uids, First: make([]int32, len(uids))})
-	return column(firsts, func(r db.ReadHistoriesRow) ExpiredRun { return ExpiredRun{uids[r.N].Bytes, r.Data} }), next, err
+	return column(firsts, func(r db.ReadHistoriesRow) ExpiredRun {
+		return ExpiredRun{uids[r.N].Bytes, workflows[r.N], r.Data}
+	}), next, err
 }
 
 // DeleteExpired deletes ended runs of one shard, except those with an open

@@ -27,14 +27,17 @@ func (s *Store) Start(ctx context.Context, start *journal.Start) (history.UID, e
 	}
 	for pause := newPause(outageLimit); ; {
 		err := s.submitStart(ctx, r)
+		if code(err) == "23505" { // It exists, and has given up its key.
+			err, r.ok = nil, false
+		}
 		if err == nil && !r.ok {
 			// The key is taken, perhaps by an earlier try. Retention may free it again.
-			row, err := s.Find(ctx, start.Key)
+			uid, err := s.holder(ctx, start.Ref)
 			if errors.Is(err, value.ErrNotFound) {
 				continue
 			}
-			if err != nil || row.UID != start.UID {
-				return row.UID, err
+			if err != nil || uid != start.UID {
+				return uid, err
 			}
 			// A child's UID is the same each time its start is delivered, so only the lease shows whose try it was.
 			if start.Lease.Worker != 0 {
@@ -55,6 +58,18 @@ func (s *Store) Start(ctx context.Context, start *journal.Start) (history.UID, e
 			return history.UID{}, err
 		}
 	}
+}
+
+// holder returns the run's own UID if it exists under any id, or else that of the run with its key.
+func (s *Store) holder(ctx context.Context, run journal.Ref) (history.UID, error) {
+	row, err := s.Find(ctx, run.Key)
+	if row.UID == run.UID || err != nil && !errors.Is(err, value.ErrNotFound) {
+		return row.UID, err
+	}
+	if first, err := s.History(ctx, run, 0, 0, nil); len(first) > 0 || err != nil {
+		return run.UID, err
+	}
+	return row.UID, err
 }
 
 func (s *Store) submitStart(ctx context.Context, r *request) error {
@@ -148,6 +163,10 @@ func (s *Store) Write(ctx context.Context, w *journal.Write) (int, error) {
 // Send implements [journal.Journal].
 func (s *Store) Send(ctx context.Context, mail *journal.Mail) error {
 	m := *mail
+	var since history.Time
+	if m.Key != "" && !m.Again {
+		since = s.Now() // A caller's key may have served an earlier run with this id.
+	}
 	if m.Key == "" {
 		m.Key = rand.Text() // So that sending it again after a lost reply adds nothing.
 	}
@@ -156,6 +175,11 @@ func (s *Store) Send(ctx context.Context, mail *journal.Mail) error {
 	}
 	sh, r := s.shard(m.Ref.Key), &request{mail: &m}
 	for pause := newPause(outageLimit); ; {
+		if m.Again {
+			if arrived, err := s.arrived(ctx, &m, since); arrived || err != nil {
+				return err
+			}
+		}
 		err := s.submit(ctx, m.Ref.Key, r)
 		if err == nil && r.ok {
 			if r.leased {
@@ -181,7 +205,20 @@ func (s *Store) Send(ctx context.Context, mail *journal.Mail) error {
 		if err != nil {
 			return err
 		}
+		m.Again = m.Again || cause != nil
 	}
+}
+
+// arrived reports whether an earlier try reached a run, which may have given up the id since.
+func (s *Store) arrived(ctx context.Context, m *journal.Mail, since history.Time) (bool, error) {
+	sh := s.shard(m.Ref.Key)
+	uids, err := fetch(ctx, s, sh, (*db.Queries).EarlierMail,
+		db.EarlierMailParams{Workflow: m.Workflow, ID: m.ID, Retired: journal.RetiredPrefix(m.ID), Key: m.Key, Since: stamp(since)})
+	for _, uid := range uids {
+		s.hintMail(uid.Bytes)
+		s.hintDue(sh, m.Workflow, 0)
+	}
+	return len(uids) > 0, err
 }
 
 func checkMail(m *journal.Mail, rows *[]db.CheckMailRow) call {

@@ -245,12 +245,13 @@ func (q *Queries) EndTickets(ctx context.Context, uid []pgtype.UUID) ([]pgtype.U
 }
 
 const heldKeys = `-- name: HeldKeys :many
-SELECT h.key FROM unnest($1::text[]) AS k(key), LATERAL (
-    SELECT t.key FROM sagagen_schema.tickets t WHERE t.key = k.key AND t.key <> '' AND t.state = 'admitted'
+SELECT h.key FROM unnest($1::text[]) AS k(key), unnest('{admitted,ended}'::text[]) AS s(state), LATERAL (
+    SELECT t.key FROM sagagen_schema.tickets t WHERE t.key = k.key AND t.key <> '' AND t.state = s.state
     ORDER BY t.key, t.state, t.priority DESC LIMIT 1
 ) h
 `
 
+// A ticket that ends during a round keeps its key until the next, which first puts those that it blocked in line.
 func (q *Queries) HeldKeys(ctx context.Context, keys []string) ([]string, error) {
 	rows, err := q.db.Query(ctx, heldKeys, keys)
 	if err != nil {

@@ -52,7 +52,7 @@ func (q *Queries) DeleteRuns(ctx context.Context, uid []pgtype.UUID) ([]pgtype.U
 }
 
 const endedRuns = `-- name: EndedRuns :many
-SELECT e.uid, e.ended_at FROM sagagen_schema.ended e
+SELECT e.uid, e.ended_at, e.workflow FROM sagagen_schema.ended e
 WHERE e.uid > $1::uuid AND e.uid < $2::uuid ORDER BY e.uid LIMIT $3::integer
 `
 
@@ -63,8 +63,9 @@ type EndedRunsParams struct {
 }
 
 type EndedRunsRow struct {
-	Uid     pgtype.UUID
-	EndedAt pgtype.Timestamptz
+	Uid      pgtype.UUID
+	EndedAt  pgtype.Timestamptz
+	Workflow string
 }
 
 // EndedRuns returns a page of the ended runs that were made before until. A run that ended before
@@ -78,7 +79,7 @@ func (q *Queries) EndedRuns(ctx context.Context, arg EndedRunsParams) ([]EndedRu
 	var items []EndedRunsRow
 	for rows.Next() {
 		var i EndedRunsRow
-		if err := rows.Scan(&i.Uid, &i.EndedAt); err != nil {
+		if err := rows.Scan(&i.Uid, &i.EndedAt, &i.Workflow); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

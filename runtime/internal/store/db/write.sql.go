@@ -167,6 +167,53 @@ func (q *Queries) CheckWrites(ctx context.Context, arg CheckWritesParams) ([]Che
 	return items, nil
 }
 
+const earlierMail = `-- name: EarlierMail :many
+WITH holders AS (
+    SELECT r.uid FROM sagagen_schema.runs r WHERE r.id = $3::text AND r.workflow || '' = $4::text
+    UNION ALL
+    SELECT r.uid FROM sagagen_schema.runs r
+    WHERE r.id > $5::text AND r.id < $5::text || 'g' AND r.workflow || '' = $4::text
+        AND starts_with(r.id, $5::text || replace(r.uid::text, '-', ''))
+)
+SELECT h.uid FROM holders h
+WHERE EXISTS (SELECT 1 FROM sagagen_schema.inbox b WHERE b.uid = h.uid AND b.key = $1::text AND b.sent_at >= $2::timestamptz OFFSET 0)
+`
+
+type EarlierMailParams struct {
+	Key      string
+	Since    pgtype.Timestamptz
+	ID       string
+	Workflow string
+	Retired  string
+}
+
+// EarlierMail finds mail that reached the run with an id, or one that has given that id up.
+func (q *Queries) EarlierMail(ctx context.Context, arg EarlierMailParams) ([]pgtype.UUID, error) {
+	rows, err := q.db.Query(ctx, earlierMail,
+		arg.Key,
+		arg.Since,
+		arg.ID,
+		arg.Workflow,
+		arg.Retired,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []pgtype.UUID
+	for rows.Next() {
+		var uid pgtype.UUID
+		if err := rows.Scan(&uid); err != nil {
+			return nil, err
+		}
+		items = append(items, uid)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const endRuns = `-- name: EndRuns :many
 WITH input AS (
     SELECT unnest((SELECT $1::uuid[])) AS uid, unnest((SELECT $2::bigint[])) AS token,
