@@ -46,10 +46,19 @@ func (c *Client) Entry(ctx context.Context, workflow string) (journal.Entry, err
 	}
 	entries, err := c.Env().Journal.Entries(ctx, workflow, "", nil)
 	if err != nil || len(entries) == 0 {
-		return journal.Entry{}, cmp.Or(err, fmt.Errorf("%w: no worker has ever registered a workflow %q", value.ErrNotFound, workflow))
+		return journal.Entry{}, cmp.Or(err, error(unregistered(workflow)))
 	}
 	return entries[0], c.CheckCodec(entries[0])
 }
+
+// unregistered is an ErrNotFound that does not speak of runs, since the workflow may have some.
+type unregistered string
+
+func (workflow unregistered) Error() string {
+	return fmt.Sprintf("no worker has registered a workflow %q yet: check the name, or start a worker that has it", string(workflow))
+}
+
+func (unregistered) Unwrap() error { return value.ErrNotFound }
 
 // CheckCodec refuses a process that would not encode what it stores as the workers of these workflows do.
 func (c *Client) CheckCodec(entries ...journal.Entry) error {

@@ -31,7 +31,10 @@ func (r *run) decideChild(op *history.Op) {
 	case !r.writing || !r.mayDeliver(op, history.Cancel):
 		r.later(op)
 	default:
-		child, e := c.Link, history.Event{Kind: history.Canceled, Content: history.Content{Text: "by parent " + r.Workflow + " " + r.id}}
+		child, e := c.Link, history.Event{Kind: history.Canceled, Content: history.Content{Text: r.CancelText}}
+		if r.Interrupted(op.Scope, op.Flags) != history.ByCancel {
+			e.Text = "by parent " + r.Workflow + " " + r.id
+		}
 		r.deliver(op, history.Cancel, func(ctx context.Context, env *Env) error { return tell(ctx, env, &child, "parent", e) })
 	}
 }

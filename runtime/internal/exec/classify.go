@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sagagen/sagagen/runtime/internal/history"
+	"github.com/sagagen/sagagen/runtime/internal/value"
 )
 
 // Classified is an error whose step said what it means.
@@ -84,7 +85,7 @@ func failedDial(err error) bool {
 	return len(all) > 0 && !slices.ContainsFunc(all, func(e error) bool { return !failedDial(e) })
 }
 
-// cutOff reports whether err itself is a timeout or a broken connection.
+// cutOff reports whether err itself is a timeout, a broken connection, or a heartbeat's word to give up.
 func cutOff(err error) bool {
 	if _, ok := err.(*net.OpError); ok { //nolint:errorlint // anyIn unwraps.
 		return true
@@ -96,4 +97,4 @@ func cutOff(err error) bool {
 }
 
 var cutOffErrors = []error{context.Canceled, context.DeadlineExceeded, io.EOF, io.ErrUnexpectedEOF, io.ErrClosedPipe,
-	net.ErrClosed, syscall.ECONNRESET, syscall.ECONNABORTED, syscall.EPIPE}
+	net.ErrClosed, syscall.ECONNRESET, syscall.ECONNABORTED, syscall.EPIPE, value.ErrCanceled, value.ErrDeadline}

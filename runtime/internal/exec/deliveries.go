@@ -31,8 +31,23 @@ func (r *run) maySend(op *history.Op) bool {
 	}
 	if !op.Sending {
 		r.append(history.Event{Kind: history.Sending, Op: op.N})
+		r.slot(op).unsent = !op.Flags.Has(history.Undoes)
 	}
 	return true
+}
+
+// withdraw gives up a delivery that has never left, if an interruption came with its commit.
+func (r *run) withdraw(op *history.Op) bool {
+	s := r.slot(op)
+	if !s.unsent {
+		return false
+	}
+	s.unsent = false
+	err := r.interruption(op)
+	if err != nil {
+		r.settle(op, err)
+	}
+	return err != nil
 }
 
 func (r *run) deliver(op *history.Op, role history.Role, send func(context.Context, *Env) error) {

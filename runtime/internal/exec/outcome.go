@@ -24,7 +24,7 @@ func (s *Session) Launch() []*Task {
 	r.unlaunched = nil
 	for _, t := range recorded {
 		op := r.Ops[t.Op]
-		if !r.mayDeliver(op, t.Role) {
+		if !r.mayDeliver(op, t.Role) || r.withdraw(op) {
 			r.slot(op).task = nil
 			r.touch(op)
 			continue
@@ -117,7 +117,7 @@ func (s *Session) commit(ctx context.Context, o *Outcome) (bool, error) {
 func (s *Session) SaveProgress(t *Task, progress []byte) (err error) {
 	defer s.guard(&err)
 	t.sent.Store(true)
-	if op := s.attemptOf(t); op != nil && t.Role == history.Do && !bytes.Equal(progress, op.Step.Progress) {
+	if op := s.attemptOf(t); op != nil && t.Role == history.Do && !t.overtaken(op) && !bytes.Equal(progress, op.Step.Progress) {
 		s.run.now = max(s.run.now, s.env.Journal.Now())
 		s.run.append(history.Event{Kind: history.Progressed, Op: t.Op, Content: history.Content{Value: progress}})
 	}
@@ -128,7 +128,7 @@ func (s *Session) SaveProgress(t *Task, progress []byte) (err error) {
 // Interruption returns why a running attempt should give up, or nil.
 func (s *Session) Interruption(t *Task) error {
 	op := s.attemptOf(t)
-	if op == nil {
+	if op == nil || t.overtaken(op) {
 		return context.Canceled
 	}
 	// A repeat must report what became of the attempt in doubt, so it may not give up.
@@ -137,6 +137,9 @@ func (s *Session) Interruption(t *Task) error {
 	}
 	return value.Builtin.Decode("", s.run.interruption(op))
 }
+
+// overtaken reports whether another worker has made a later attempt while this one ran.
+func (t *Task) overtaken(op *history.Op) bool { return op.Step.Tries[t.Role].Count != t.Attempt }
 
 // attemptOf returns the operation that still waits for an attempt, or nil.
 func (s *Session) attemptOf(t *Task) *history.Op {

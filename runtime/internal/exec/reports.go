@@ -30,7 +30,7 @@ func (r *run) report(final bool) bool {
 	}
 	if r.ReportSent {
 		want := r.wantedReport(final)
-		if want.Flags == r.Report && want.Target == r.Announced || r.Report.Has(history.Final) {
+		if want.Flags == r.Report&^history.PivotDone && want.Target == r.Announced || r.Report.Has(history.Final) {
 			return true
 		}
 		r.append(want)
@@ -60,7 +60,7 @@ func (r *run) report(final bool) bool {
 func (r *run) wantedReport(final bool) history.Event {
 	e := history.Event{Kind: history.Reporting, Target: max(r.Announced, r.wantsPivot)}
 	// A pivot that is open when its run is terminated may have happened, and nobody will find out.
-	if r.PastPivot() || final && r.OwnPivotOpen() {
+	if r.PivotUntold && r.PastPivot() || final && r.OwnPivotOpen() {
 		e.Flags |= history.PivotDone
 	}
 	if final {

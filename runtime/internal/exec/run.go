@@ -51,6 +51,7 @@ type run struct {
 // slot is what the executor keeps for an operation beyond its history.
 type slot struct {
 	dirty, ready bool
+	unsent       bool // Its delivery was recorded in this session, and has never been launched.
 	step         *Step
 	do           *Func        // The step, with the retry policy of its call.
 	task         *Task        // Running in this process.

@@ -111,6 +111,8 @@ func (r *run) decideDoubt(op *history.Op) {
 		} else if r.due(op, st.QuietAt) {
 			r.decideUndo(op)
 		}
+	case st.UndoDoubt: // To confirm the step would go on with an effect that may be gone.
+		r.undoProblem(op, op)
 	case st.Safety.Has(history.NoUndo):
 		r.settle(op, value.Wrap(value.ErrUnknownOutcome, "step "+op.Label(), st.DoubtErr))
 	default:

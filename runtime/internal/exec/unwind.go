@@ -146,9 +146,13 @@ func (r *run) undoFailed(op *history.Op) bool {
 	if f == nil || t.Open || op.Step.Delegate != nil {
 		return false
 	}
-	// A function's attempt may have happened, and the workflow that a later build has in its place lacks its key.
-	replaced := f.Workflow != 0 && (t.Last == history.Failure || t.Last == history.Died)
-	return spent(t, f) || replaced || op.Step.HalfDone != nil || t.Deaths >= maxDeaths || t.Last == history.Unreadable
+	return spent(t, f) || r.unrepeatable(op, f) || op.Step.HalfDone != nil || t.Deaths >= maxDeaths || t.Last == history.Unreadable
+}
+
+// unrepeatable reports whether an undo may have happened that this build cannot repeat:
+// a workflow in its place lacks its key, and one that is no longer marked before lacks a result.
+func (r *run) unrepeatable(op *history.Op, f *Func) bool {
+	return op.Step.UndoDoubt && (f.Workflow != 0 || !op.Settled && !r.undoneBefore(op))
 }
 
 func (r *run) undoProblem(owner, op *history.Op) {
@@ -158,6 +162,10 @@ func (r *run) undoProblem(owner, op *history.Op) {
 	err := t.Err
 	if r.function(op, history.Undo).Workflow != 0 {
 		err = value.Absolute(r.step(op).Package, err)
+	}
+	if r.unrepeatable(op, r.function(op, history.Undo)) {
+		text = fmt.Sprintf("step %s may have been undone by a compensation that a deploy has changed since: "+
+			"look for key %s at the provider, then confirm that it is undone, deny that, or skip it", op.Label(), r.UndoKey(op))
 	}
 	if child := op.Step.HalfDone; child != nil {
 		text = fmt.Sprintf("compensation %s of step %s failed, and has left effects: look at its run %s, "+

@@ -164,7 +164,7 @@ func (s *State) answer(a Action, op *Op, e *Event) bool {
 	}
 	switch {
 	case e.Role == Undo && a == Deny:
-		st.HalfDone = nil
+		st.HalfDone, st.UndoDoubt = nil, false
 		st.refresh()
 	case e.Role == Undo:
 		st.Owed, st.Undone, st.Skipped = false, true, a == Skip
@@ -188,6 +188,9 @@ func (st *Step) refresh() {
 		return
 	}
 	st.Probed = false
+	if st.Tries[Do].Last == Rejection && st.Safety.Has(HasUndo) { // It has left nothing to resume from.
+		st.Progress = nil
+	}
 	for role := range st.Tries {
 		t := &st.Tries[role]
 		t.Failures, t.Deaths, t.FirstAt, t.RetryAt, t.Last, t.Panicked = 0, 0, 0, 0, 0, false

@@ -63,6 +63,7 @@ func (s *State) endAttempt(op *Op, e *Event) bool {
 		if e.Ending == Success {
 			st.Owed, st.Undone = false, true
 		}
+		st.UndoDoubt = st.UndoDoubt || e.Ending == Failure || e.Ending == Died
 	case e.Ending == Success:
 		s.succeed(op, e.Value)
 	case e.Role == Do:

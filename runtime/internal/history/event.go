@@ -205,7 +205,7 @@ const (
 	ContinueUndo Flags = 1 << 4  // Began
 	Panic        Flags = 1 << 5  // AttemptEnded
 	PivotOpen    Flags = 1 << 6  // Reporting, Reported, Pivoting
-	PivotDone    Flags = 1 << 7  // Reporting, Reported, Pivoting, Started
+	PivotDone    Flags = 1 << 7  // Reporting, Reported, Pivoting: since the last report. Started: ever.
 	InReview     Flags = 1 << 8  // Reporting, Reported
 	Final        Flags = 1 << 9  // Reporting, Reported
 	Refused      Flags = 1 << 10 // Called: its values cannot be stored, and Text says why.

@@ -95,7 +95,8 @@ func (s *State) apply(e *Event) (legal bool) {
 	case Expired:
 		s.Expired = true
 	case Reporting:
-		s.PivotNews, s.Announced = (s.Report^e.Flags).Has(PivotOpen) || e.Target != s.Announced, e.Target
+		s.PivotNews = (s.Report ^ e.Flags).Has(PivotOpen) || e.Target != s.Announced || e.Flags.Has(PivotOpen) && e.Flags.Has(PivotDone)
+		s.Announced, s.PivotUntold = e.Target, false
 		s.Report, s.ReportText, s.ReportSent = e.Flags, e.Text, false
 		s.Reports++
 	case Delivered:
@@ -160,7 +161,7 @@ func (s *State) Repeats(signal *Event) bool { return signal.Text != "" && signal
 func (s *State) start(e *Event) {
 	*s = State{
 		Workflow: s.Workflow, UID: s.UID, Generation: e.Target, StartedAt: e.At, Input: e.Value, Values: e.Values,
-		Parent: e.Link, Deadline: e.Due, Mail: e.Seq, ReportSent: true, Report: e.Flags & PivotDone,
+		Parent: e.Link, Deadline: e.Due, Mail: e.Seq, ReportSent: true,
 		Gate: e.Flags & (Delayed | Queued), Undoes: e.Flags.Has(Undoes),
 		Admitted: e.Target > 0, FirstKey: e.Text, lasting: e.Flags.Has(Lasting),
 		Ops: make([]*Op, 0, 8),
@@ -169,6 +170,7 @@ func (s *State) start(e *Event) {
 	s.inherit(root, nil, e)
 	if e.Flags.Has(PivotDone) {
 		s.pivot(root, len(s.Ops))
+		s.PivotUntold = false
 	}
 }
 

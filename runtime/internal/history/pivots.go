@@ -67,8 +67,9 @@ func (s *State) PivotOpenBeside(c *Child) bool {
 	return s.OpenPivots > within
 }
 
+// pivot takes a pivot's success. No earlier Unwind overrules it, even if it protects nothing more.
 func (s *State) pivot(scope *Op, protects int) {
-	s.PivotedAt = max(s.PivotedAt, protects)
+	s.PivotedAt, s.PivotUntold = max(s.PivotedAt, protects, s.overruled+1), true
 	for ; scope != nil; scope = scope.Scope {
 		scope.Body.Pivoted = true
 	}

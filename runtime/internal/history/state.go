@@ -74,6 +74,8 @@ type State struct {
 	PivotNews  bool   // That report opens or closes a pivot, which the runs above the parent must hear too.
 	Lineage    []byte // A row with a Link to each of the runs above, once they have heard of a pivot.
 
+	PivotUntold bool // A pivot has succeeded since the last report. Each success is told once.
+
 	ownPivots       int   // Among the open ones.
 	overruled       int   // PivotedAt when an operator last chose to unwind.
 	earlier         Child // Stands for the children of earlier histories.
@@ -180,6 +182,8 @@ type Step struct {
 	FirstAt  Time // When the provider could first have seen the key.
 	QuietAt  Time // After this, no request in doubt can still land.
 	Probed   bool // The probe has said "not found" since the last attempt.
+
+	UndoDoubt bool // An attempt at its compensation may have happened, and no operator has denied that.
 
 	Progress []byte // The latest that an attempt saved.
 	Delegate *Op    // The child that is undoing it.
