@@ -157,3 +157,15 @@ func TestRetryingAndOverdueRunsAreAlertedAsStuckAndWaitingOnesAreNot(t *testing.
 	w.must(err)
 	p.gets("stuck retrying retries x", "stuck overdue late ")
 }
+
+func TestARunThatEveryWorkerTakesAndLeavesIsAlertedAsStuck(t *testing.T) {
+	w := newWorld(t)
+	main := sequence("x", "wait", "refuse")
+	r := w.worker(main, w.step("x")).start()
+	p := w.pager(nil)
+	w.cfg.StuckAfter = time.Second
+	r.redeploy(main, noUndo(w.step("x")))
+	if got := p.gets("stuck overdue r ")[0].Run.Unserved; got == "" {
+		t.Error("the alert does not say that the run is unserved")
+	}
+}

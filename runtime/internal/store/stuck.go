@@ -92,7 +92,7 @@ func (s *Store) stuckIn(ctx context.Context, sh *shard, q StuckSearch, workers [
 			continue
 		}
 		last, err := q.Format.Decode(nil, b.Data)
-		if more = more || err != nil; slices.ContainsFunc(last, mayRetry) {
+		if more = more || err != nil; slices.ContainsFunc(last, mayRetry) || journal.Flags(b.Flags)&journal.Unserved != 0 {
 			suspects = append(suspects, journal.Key{Workflow: b.Workflow, ID: b.ID})
 		}
 	}
@@ -124,6 +124,8 @@ func (s *Store) stuckIn(ctx context.Context, sh *shard, q StuckSearch, workers [
 		events, state, err := FoldRows(q.Format, row, histories[i])
 		if err != nil {
 			more = true
+		} else if last := events[len(events)-1].At; row.Flags&journal.Unserved != 0 && last < before {
+			stuck = append(stuck, StuckRun{Row: row, Since: last}) // Each worker that leaves it makes it due anew.
 		} else if run := retrying(row, state, events); run.Since < before {
 			stuck = append(stuck, run)
 		}

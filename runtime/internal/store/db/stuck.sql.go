@@ -13,18 +13,18 @@ import (
 
 const busyRuns = `-- name: BusyRuns :many
 WITH busy AS (
-    (SELECT c.uid, c.workflow, c.id FROM unnest($2::text[]) AS f(workflow), LATERAL (
-        SELECT v.uid, v.workflow, v.id, v.due FROM sagagen_schema.live v
+    (SELECT c.uid, c.workflow, c.id, c.flags FROM unnest($2::text[]) AS f(workflow), LATERAL (
+        SELECT v.uid, v.workflow, v.id, v.flags, v.due FROM sagagen_schema.live v
         WHERE v.workflow = f.workflow AND v.worker IS NULL AND v.due BETWEEN $3::timestamptz AND $4::timestamptz
         ORDER BY v.due LIMIT $5::integer
     ) c ORDER BY c.due LIMIT $5::integer)
     UNION ALL
-    (SELECT c.uid, c.workflow, c.id FROM unnest($6::bigint[]) AS w(id), LATERAL (
-        SELECT v.uid, v.workflow, v.id FROM sagagen_schema.live v WHERE v.worker = w.id AND v.uid < $1::uuid
+    (SELECT c.uid, c.workflow, c.id, c.flags FROM unnest($6::bigint[]) AS w(id), LATERAL (
+        SELECT v.uid, v.workflow, v.id, v.flags FROM sagagen_schema.live v WHERE v.worker = w.id AND v.uid < $1::uuid
         ORDER BY v.uid LIMIT $5::integer
     ) c LIMIT $5::integer)
 )
-SELECT b.workflow::text AS workflow, b.id::text AS id,
+SELECT b.workflow::text AS workflow, b.id::text AS id, b.flags::smallint AS flags,
     (SELECT y.data FROM sagagen_schema.history y WHERE b.uid < $1::uuid AND y.uid = b.uid ORDER BY y.pos DESC LIMIT 1)::bytea AS data
 FROM busy b
 `
@@ -41,10 +41,11 @@ type BusyRunsParams struct {
 type BusyRunsRow struct {
 	Workflow string
 	ID       string
+	Flags    int16
 	Data     []byte
 }
 
-// BusyRuns finds where a run that retries a step must be: leased, or due soon.
+// BusyRuns finds where a run that retries a step, or that workers take and leave, must be: leased, or due soon.
 // It returns the last row of the history of each that is old enough to be stuck.
 func (q *Queries) BusyRuns(ctx context.Context, arg BusyRunsParams) ([]BusyRunsRow, error) {
 	rows, err := q.db.Query(ctx, busyRuns,
@@ -62,7 +63,12 @@ func (q *Queries) BusyRuns(ctx context.Context, arg BusyRunsParams) ([]BusyRunsR
 	var items []BusyRunsRow
 	for rows.Next() {
 		var i BusyRunsRow
-		if err := rows.Scan(&i.Workflow, &i.ID, &i.Data); err != nil {
+		if err := rows.Scan(
+			&i.Workflow,
+			&i.ID,
+			&i.Flags,
+			&i.Data,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
