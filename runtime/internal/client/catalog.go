@@ -74,7 +74,7 @@ func (c *Client) CheckCodec(entries ...journal.Entry) error {
 	return nil
 }
 
-// Publish starts every subscriber of an event, with the event's id as the run's. So publishing it again starts nothing.
+// Publish starts every subscriber of an event, with the event's id as the run's. So publishing it again starts none twice.
 func (c *Client) Publish(ctx context.Context, event, id string, v any, o Options) error {
 	if o.Restart || o.Signal != nil || o.Key != nil || o.Queue != "" {
 		o.Err = errors.Join(o.Err, errors.New("an event takes none of the options Restart, InQueue, SignalKey and With…"))
