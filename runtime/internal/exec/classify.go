@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -25,6 +26,9 @@ func (c *Classified) Unwrap() error { return c.Err }
 
 // classify says what an attempt's error proves.
 func (t *Task) classify(ctx *attemptContext, err error) (history.Ending, time.Duration) {
+	if t.doubt() == history.Doubt && t.joinsDoubt(err) {
+		return history.Doubt, 0
+	}
 	if c, ok := errors.AsType[*Classified](err); ok {
 		if anyIn(err, func(e error) bool { c, ok := e.(*Classified); return ok && c.Ending == history.Doubt }) { //nolint:errorlint // anyIn unwraps.
 			return t.doubt(), 0
@@ -41,10 +45,30 @@ func (t *Task) classify(ctx *attemptContext, err error) (history.Ending, time.Du
 			return t.doubt(), 0
 		}
 		return history.Failure, 0
-	case t.Safety.Has(history.CleanErrors) && ctx.Err() == nil && !anyIn(err, cutOff):
+	case t.Safety.Has(history.CleanErrors) && ctx.Err() == nil && !anyIn(err, cutOff) &&
+		!errors.Is(err, value.ErrCanceled) && !errors.Is(err, value.ErrDeadline): // A heartbeat's word to give up.
 		return history.Failure, 0
 	}
 	return t.doubt(), 0
+}
+
+// joinsDoubt reports whether err has a request that was cut off beside, and not inside, an error that
+// says nothing happened. A second provider's "no" proves nothing of the first one's timeout.
+func (t *Task) joinsDoubt(err error) bool {
+	speaks := func(e error) bool {
+		_, ok := errors.AsType[*Classified](e)
+		return ok || t.env.Registry.Errors.IsRejection(e)
+	}
+	all := causes(err)
+	if _, ok := err.(*Classified); ok || !slices.ContainsFunc(all, speaks) { //nolint:errorlint // It unwraps below.
+		return false
+	}
+	return slices.ContainsFunc(all, func(e error) bool {
+		if speaks(e) {
+			return t.joinsDoubt(e)
+		}
+		return anyIn(e, cutOff) && !failedDial(e)
+	})
 }
 
 // doubt is the ending of an attempt that proved nothing.
@@ -85,7 +109,7 @@ func failedDial(err error) bool {
 	return len(all) > 0 && !slices.ContainsFunc(all, func(e error) bool { return !failedDial(e) })
 }
 
-// cutOff reports whether err itself is a timeout, a broken connection, or a heartbeat's word to give up.
+// cutOff reports whether err itself is a timeout, a broken connection, or the outcome of a run that left effects.
 func cutOff(err error) bool {
 	if _, ok := err.(*net.OpError); ok { //nolint:errorlint // anyIn unwraps.
 		return true
@@ -93,8 +117,14 @@ func cutOff(err error) bool {
 	if t, ok := err.(interface{ Timeout() bool }); ok && t.Timeout() {
 		return true
 	}
-	return slices.ContainsFunc(cutOffErrors, func(b error) bool { return errors.Is(err, b) })
+	return slices.ContainsFunc(cutOffErrors, func(b error) bool { return errors.Is(err, b) }) ||
+		slices.ContainsFunc(cutOffTexts, func(prefix string) bool { return strings.HasPrefix(err.Error(), prefix) })
 }
 
 var cutOffErrors = []error{context.Canceled, context.DeadlineExceeded, io.EOF, io.ErrUnexpectedEOF, io.ErrClosedPipe,
-	net.ErrClosed, syscall.ECONNRESET, syscall.ECONNABORTED, syscall.EPIPE, value.ErrCanceled, value.ErrDeadline}
+	net.ErrClosed, syscall.ECONNRESET, syscall.ECONNABORTED, syscall.EPIPE, value.ErrUnknownOutcome, value.ErrNeedsReview, value.ErrTerminated}
+
+// cutOffTexts begin the errors that net/http does not export, and those of gRPC, which is not imported.
+var cutOffTexts = []string{"stream error: ", "connection error: ", "http2: ", "http: server closed idle connection",
+	"net/http: HTTP/1.x transport connection broken",
+	"rpc error: code = Unavailable ", "rpc error: code = DeadlineExceeded ", "rpc error: code = Canceled "}

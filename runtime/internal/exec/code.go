@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"reflect"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -86,7 +87,7 @@ func (r *run) startCode() {
 	r.spawn(r.Root(), func(c Context) {
 		out, err := r.workflow.Run(c, r.Input)
 		e := history.Event{Kind: history.Returned}
-		if errors.Is(err, errContinued) {
+		if continues(err) {
 			e.Flags, e.Value, err = history.Continued, r.next, nil
 		} else if err == nil {
 			e.Value = c.encode("the workflow's result", out)
@@ -94,6 +95,16 @@ func (r *run) startCode() {
 		c.leave(e, err)
 	})
 }
+
+// continues reports whether a workflow's error asks only to continue as new. Wrapping adds
+// words, but errors.Join adds a failure, such as that of a deferred step.
+func continues(err error) bool {
+	return errors.Is(err, errContinued) && !anyIn(err, func(e error) bool {
+		return reflect.TypeOf(e) == joined && slices.ContainsFunc(causes(e), func(e error) bool { return !errors.Is(e, errContinued) })
+	})
+}
+
+var joined = reflect.TypeOf(errors.Join(errContinued, errContinued))
 
 func (r *run) spawn(scope *history.Op, body func(Context)) {
 	b := &branch{run: r}

@@ -51,6 +51,8 @@ func (s *State) endAttempt(op *Op, e *Event) bool {
 	case Rejection, Failure, Doubt:
 		t.Failures++
 		t.Deaths = 0
+	case NotFound, Absent: // The probe works, so its retries begin anew.
+		t.Failures, t.Deaths, t.FirstAt = 0, 0, 0
 	default:
 		t.Deaths = 0
 	}

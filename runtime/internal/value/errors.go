@@ -140,6 +140,7 @@ func (t Errors) Encode(home string, err error) *history.Error {
 	if len(e.Text) > maxText {
 		e.Text = strings.ToValidUTF8(e.Text[:maxText], "") + "… (cut)"
 	}
+	var sentinels []history.Mark // They go last, or errors.As could take one for the error of its type.
 	for _, k := range t {
 		found, ok := k.find(err)
 		if !ok {
@@ -157,10 +158,13 @@ func (t Errors) Encode(home string, err error) *history.Error {
 		}
 		if !e.Exact && reflect.TypeOf(found) == reflect.TypeOf(err) && (k.typed || same(found, err)) {
 			e.Exact, e.Marks = true, slices.Insert(e.Marks, 0, mark)
-		} else {
+		} else if k.typed {
 			e.Marks = append(e.Marks, mark)
+		} else {
+			sentinels = append(sentinels, mark)
 		}
 	}
+	e.Marks = append(e.Marks, sentinels...)
 	return e
 }
 
