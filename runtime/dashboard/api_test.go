@@ -3,6 +3,7 @@ package dashboard_test
 import (
 	"encoding/json"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -35,8 +36,9 @@ func TestTheAuditTrailNamesWhomTheAuthorizerNamed(t *testing.T) {
 	const act = `{"workflow": "Checkout", "id": "o-2", "kind": "confirm", "reason": "seen", "result": {"Amount": 5}`
 	s.call("act", act+`, "actor": "someone else"}`).is(http.StatusBadRequest, "actor")
 	s.call("act", act+`, "revision": 7}`).is(http.StatusConflict, `"code":"refused"`)
-	s.call("act", act+`, "revision": 1}`).is(http.StatusOK)
 	var run engine.Run
+	s.must(json.Unmarshal(s.get("api/v1/"+stopped).Body.Bytes(), &run))
+	s.call("act", act+`, "revision": `+strconv.Itoa(run.Revision)+"}").is(http.StatusOK)
 	s.must(json.Unmarshal(s.until("api/v1/"+stopped, `"status":"completed"`).Body.Bytes(), &run))
 	if len(run.Audit) != 1 || run.Audit[0].Actor != "olive" || run.Audit[0].Reason != "seen" {
 		t.Errorf("the audit trail is %+v", run.Audit)

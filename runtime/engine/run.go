@@ -65,7 +65,7 @@ type Run struct {
 	Stops []Stop `json:"stops,omitempty"`
 	// Actions are those that an operator may take now.
 	Actions []ActionKind `json:"actions,omitempty"`
-	// Audit lists those taken. Revision grows with each, and with a continue-as-new.
+	// Audit lists those taken. Revision grows with each, and with a continue-as-new, and differs between runs that have had one id.
 	Audit    []Audit `json:"audit,omitempty"`
 	Revision int     `json:"revision"`
 

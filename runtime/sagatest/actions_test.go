@@ -52,6 +52,23 @@ func TestAStaleRevisionIsRefusedAfterAContinueAsNew(t *testing.T) {
 	s.expect("escalated", "pay")
 }
 
+func TestAStaleRevisionIsRefusedAfterARestart(t *testing.T) {
+	s := newScene(t)
+	s.deploy(flow("top", func(ctx saga.Context) error { return saga.Escalate(ctx, "may I pay?") }))
+	s.start()
+	seen := s.expect("escalated")
+	s.must(s.act("top", engine.Action{Kind: engine.Deny, Revision: seen.Revision}))
+	s.expect("compensated")
+	_, err := bind.Start(t.Context(), s, randomPackage, "top", "top", new(0), []engine.Option{engine.Restart()})
+	s.must(err)
+	for _, kind := range []engine.ActionKind{engine.Confirm, engine.Terminate} {
+		s.expect("escalated")
+		if err := s.act("top", engine.Action{Kind: kind, Revision: seen.Revision}); !errors.Is(err, engine.ErrRefused) {
+			t.Errorf("%s gives %v, want ErrRefused", kind, err)
+		}
+	}
+}
+
 func TestTerminateEndsARunThatHasContinuedSinceItWasDescribed(t *testing.T) {
 	s := newScene(t)
 	s.deploy(flow("top", doing("?Go"), doing("?Go")))

@@ -47,11 +47,11 @@ func (c *Client) Act(ctx context.Context, key journal.Key, a Action) error {
 			return err
 		}
 		// A run that keeps continuing as new must not outrun a Terminate.
-		if a.Kind == history.Terminate && a.Revision != 0 {
-			a.Revision = max(a.Revision, run.Base+1)
+		if a.Kind == history.Terminate && a.Revision != 0 && (run.Revision()-a.Revision)%runTags == 0 {
+			a.Revision = max(a.Revision, run.revision(run.Base+1))
 		}
 		if a.Revision != 0 && a.Revision != run.Revision() {
-			return fmt.Errorf("%w: another operator has acted on the run meanwhile", ErrRefused)
+			return fmt.Errorf("%w: another operator has acted on the run meanwhile, or its id has been used again", ErrRefused)
 		}
 		a.Revision = run.Revision()
 		e, err := c.event(run.State, a)

@@ -3,6 +3,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"time"
@@ -138,6 +139,7 @@ func (c *Client) Load(ctx context.Context, key journal.Key) (*Run, error) {
 }
 
 // Revision grows with each action of an operator. An action is a row, so a later history has a higher one.
+// Its last six digits come from the UID, and tell the run from an earlier one that had its id.
 func (r *Run) Revision() int {
 	n := r.Base + 1
 	for i := range r.Events {
@@ -145,5 +147,12 @@ func (r *Run) Revision() int {
 			n++
 		}
 	}
-	return n
+	return r.revision(n)
+}
+
+const runTags = 1_000_000
+
+func (r *Run) revision(n int) int {
+	tag := r.UID.Derive()
+	return n*runTags + int(binary.BigEndian.Uint32(tag[:])%runTags)
 }
