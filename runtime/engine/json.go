@@ -44,7 +44,7 @@ func (o Operator) Workflows(ctx context.Context) (workflows []Workflow, err erro
 func (e *Engine) Forget(ctx context.Context, workflow string) error {
 	found, err := e.store.Forget(ctx, workflow)
 	if err == nil && !found {
-		err = fmt.Errorf("%w: no worker has registered a workflow %q", ErrNotFound, workflow)
+		err = client.Unregistered(workflow, "check the name, unless it is forgotten already")
 	}
 	return err
 }

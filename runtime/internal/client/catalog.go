@@ -46,19 +46,20 @@ func (c *Client) Entry(ctx context.Context, workflow string) (journal.Entry, err
 	}
 	entries, err := c.Env().Journal.Entries(ctx, workflow, "", nil)
 	if err != nil || len(entries) == 0 {
-		return journal.Entry{}, cmp.Or(err, error(unregistered(workflow)))
+		return journal.Entry{}, cmp.Or(err, Unregistered(workflow, "check the name, or start a worker that has it"))
 	}
 	return entries[0], c.CheckCodec(entries[0])
 }
 
-// unregistered is an ErrNotFound that does not speak of runs, since the workflow may have some.
-type unregistered string
-
-func (workflow unregistered) Error() string {
-	return fmt.Sprintf("no worker has registered a workflow %q yet: check the name, or start a worker that has it", string(workflow))
+// Unregistered returns an ErrNotFound that does not speak of runs, since the workflow may have some.
+func Unregistered(workflow, advice string) error {
+	return unregistered(fmt.Sprintf("no worker has registered a workflow %q yet: %s", workflow, advice))
 }
 
-func (unregistered) Unwrap() error { return value.ErrNotFound }
+type unregistered string
+
+func (text unregistered) Error() string { return string(text) }
+func (unregistered) Unwrap() error      { return value.ErrNotFound }
 
 // CheckCodec refuses a process that would not encode what it stores as the workers of these workflows do.
 func (c *Client) CheckCodec(entries ...journal.Entry) error {
