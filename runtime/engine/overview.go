@@ -204,7 +204,7 @@ func (o *Overview) addStopped(ctx context.Context, e *Engine, now history.Time) 
 	}
 	for i, row := range rows {
 		cause := StoppedGroup{Workflow: row.Workflow, Count: Count{More: next != history.UID{}}}
-		if _, state, err := store.FoldRows(client.Of(e).Env().Format, row, histories[i]); err != nil {
+		if _, state, err := client.Of(e).Env().Format.Fold(row.Workflow, row.UID, histories[i]); err != nil {
 			cause.Reason, cause.Text = "unreadable", err.Error()
 		} else if stops := state.Reviews(); len(stops) > 0 {
 			s := stops[0]

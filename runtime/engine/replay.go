@@ -14,7 +14,6 @@ import (
 	"github.com/sagagen/sagagen/runtime/internal/history"
 	"github.com/sagagen/sagagen/runtime/internal/journal"
 	"github.com/sagagen/sagagen/runtime/internal/schedule"
-	"github.com/sagagen/sagagen/runtime/internal/store"
 )
 
 // Report says which runs a build could not take on.
@@ -149,7 +148,7 @@ func (c *checker) run(row journal.Row, rows [][]byte) {
 		problem(UnknownWorkflow, "the code has no workflow %s", row.Workflow)
 		return
 	}
-	events, s, err := store.FoldRows(c.env.Format, row, rows)
+	events, s, err := c.env.Format.Fold(row.Workflow, row.UID, rows)
 	if err != nil {
 		problem(Unreadable, "%v", err)
 		return

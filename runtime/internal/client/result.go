@@ -128,11 +128,7 @@ func (c *Client) Load(ctx context.Context, key journal.Key) (*Run, error) {
 		return nil, cmp.Or(err, journal.NotFound(key))
 	}
 	run := &Run{Row: row, Next: row.Base + len(rows)}
-	if run.Events, err = env.Format.Decode(nil, rows...); err == nil {
-		run.Events = history.Current(run.Events)
-		run.State, err = history.Fold(key.Workflow, row.UID, run.Events)
-	}
-	if err != nil {
+	if run.Events, run.State, err = env.Format.Fold(key.Workflow, row.UID, rows); err != nil {
 		return nil, fmt.Errorf("run %s %q: %w", key.Workflow, key.ID, err)
 	}
 	return run, nil

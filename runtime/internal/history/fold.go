@@ -43,6 +43,17 @@ func Fold(workflow string, uid UID, events []Event) (*State, error) {
 	return s, nil
 }
 
+// Fold returns the events and the state of the latest history among rows.
+func (f Format) Fold(workflow string, uid UID, rows [][]byte) ([]Event, *State, error) {
+	events, err := f.Decode(nil, rows...)
+	if err != nil {
+		return nil, nil, err
+	}
+	events = Current(events)
+	s, err := Fold(workflow, uid, events)
+	return events, s, err
+}
+
 // Apply moves the state on by one event. It defines the legal transitions.
 func (s *State) Apply(e *Event) error {
 	if e.Kind != Started && (e.Op < 0 || e.Op >= len(s.Ops) || s.Ended) || !s.apply(e) {

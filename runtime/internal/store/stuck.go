@@ -121,7 +121,7 @@ func (s *Store) stuckIn(ctx context.Context, sh *shard, q StuckSearch, workers [
 	}
 	histories, err := s.Histories(ctx, rest)
 	for i, row := range rest {
-		events, state, err := FoldRows(q.Format, row, histories[i])
+		events, state, err := q.Format.Fold(row.Workflow, row.UID, histories[i])
 		if err != nil {
 			more = true
 		} else if last := events[len(events)-1].At; row.Flags&journal.Unserved != 0 && last < before {
@@ -131,17 +131,6 @@ func (s *Store) stuckIn(ctx context.Context, sh *shard, q StuckSearch, workers [
 		}
 	}
 	return stuck, more, err
-}
-
-// FoldRows returns the events and the state of a history from [Store.Histories].
-func FoldRows(format history.Format, run journal.Row, rows [][]byte) ([]history.Event, *history.State, error) {
-	events, err := format.Decode(nil, rows...)
-	if err != nil {
-		return nil, nil, err
-	}
-	events = history.Current(events)
-	state, err := history.Fold(run.Workflow, run.UID, events)
-	return events, state, err
 }
 
 // mayRetry reports whether a run whose latest commit has e is worth folding. A
