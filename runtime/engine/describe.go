@@ -159,7 +159,8 @@ func state(op *history.Op, run Status) string {
 			return "owed"
 		case st.Tries[history.Do].Open && !run.Finished():
 			return "running"
-		case st.Doubt || st.Tries[history.Do].Open && !st.Safety.Has(history.ReadOnly|history.Transactional):
+		case st.Doubt || st.Tries[history.Do].Open && !st.Safety.Has(history.ReadOnly|history.Transactional),
+			st.Partial && !op.Settled && (run == NeedsReview || run.Finished()):
 			return "in_doubt"
 		}
 	}

@@ -205,7 +205,7 @@ func rolesToCome(s *history.State, op *history.Op) (roles []history.Role) {
 		roles = append(roles, history.Do)
 	}
 	// Without an attempt that may have happened, the next one records the new build's options.
-	open := !op.Settled && (st.Doubt || st.Tries[history.Do].Open)
+	open := op.Uncertain()
 	if open && st.Safety.Has(history.HasProbe) {
 		roles = append(roles, history.Probe)
 	}

@@ -112,3 +112,19 @@ func TestNothingIsSentOrStartedAfterAStepDuringWhichTheRunWasCancelled(t *testin
 		})
 	}
 }
+
+func TestAShieldedWaitStillGetsItsSignalAfterTheWorkflowHasFailed(t *testing.T) {
+	s := newScene(t)
+	s.deploy(flow("top", func(ctx saga.Context) error {
+		_ = doing("charge")(ctx)
+		beside(ctx, func(ctx saga.Context) error { return doing("wire", "?Settled")(saga.Shield(ctx)) })
+		return doing("?Approval")(ctx)
+	}), s.step("charge"), s.step("wire"))
+	s.start()
+	s.must(s.run("top").Cancel(t.Context(), "no"))
+	if err := s.run("top").Send(t.Context(), "Settled", new(0), nil); err != nil {
+		t.Errorf("the signal that the run waits for gives %v", err)
+	}
+	s.Advance(1000 * time.Hour)
+	s.expect("compensated", "charge", "wire", "undo wire", "undo charge")
+}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sagagen/sagagen/runtime/bind"
 	"github.com/sagagen/sagagen/runtime/engine"
+	"github.com/sagagen/sagagen/runtime/saga"
 )
 
 func TestACompensationThatIsNoLongerMarkedBeforeDoesNotRunWithoutItsResult(t *testing.T) {
@@ -74,4 +75,25 @@ func TestAStepThatMayHaveBeenUndoneCannotBeConfirmedOnceItsCompensationIsNoLonge
 			s.expect(want, "charge", "undo ")
 		})
 	}
+}
+
+func TestAStepThatAWorkflowHalfUndidCannotBeConfirmedOnceThatIsNoLongerMarkedBefore(t *testing.T) {
+	s := newScene(t)
+	deploy := func(before bool) {
+		charge, pay := s.step("charge"), s.step("pay")
+		charge.Compensation = &bind.Compensation{Name: "refund", Workflow: bind.FromNothing, Before: before}
+		pay.NoUndo, pay.Compensation = true, nil
+		s.deploy(flow("top", doing("charge")), charge, pay, flow("refund", func(ctx saga.Context) error {
+			_ = doing("pay")(ctx)
+			_ = saga.Sleep(ctx, time.Hour)
+			return errGaveUp
+		}))
+	}
+	deploy(true)
+	s.Inject("charge", LostReply)
+	s.start()
+	s.Advance(time.Minute)
+	deploy(false)
+	s.Advance(2 * time.Hour)
+	s.expect("undo_failed", "charge", "pay")
 }

@@ -30,6 +30,19 @@ var (
 		bind.Rejection(bind.Sentinel("bank", "errNoFunds", &errNoFunds)), bind.ErrorType[*bankError]("bank", "bankError")}}
 )
 
+// errorList matches what any of its errors does. The two types that embed it list them as libraries older than errors.Join do.
+type (
+	errorList  []error
+	multiError struct{ errorList }
+	aggregate  struct{ errorList }
+)
+
+func (l errorList) Error() string           { return errors.Join(l...).Error() }
+func (l errorList) Is(target error) bool    { return errors.Is(errors.Join(l...), target) }
+func (m multiError) WrappedErrors() []error { return m.errorList }
+func (m multiError) Unwrap() error          { return m.errorList }
+func (a aggregate) Errors() []error         { return a.errorList }
+
 // failing runs a workflow whose second step has two attempts, which end with err.
 func (s *scene) failing(err error, cleanErrors bool) {
 	charge := s.step("charge")
@@ -55,6 +68,8 @@ func TestAnErrorProvesNothingOfATimeoutThatItIsJoinedWith(t *testing.T) {
 		"Reject":               {fmt.Errorf("%w, then %w", timeout, saga.Reject(errGlitch)), true},
 		"Retry":                {fmt.Errorf("pay: %w", errors.Join(saga.Retry(errGlitch), io.EOF)), true},
 		"a stopped run":        {errors.Join(saga.ErrNeedsReview, errNoFunds), true},
+		"go-multierror":        {multiError{errorList{errNoFunds, timeout}}, true},
+		"an aggregate":         {aggregate{errorList{timeout, errNoFunds}}, true},
 		"Reject of both":       {saga.Reject(errors.Join(timeout, errNoFunds)), false},
 		"Reject of each":       {errors.Join(saga.Reject(timeout), errNoFunds), false},
 		"rejection and detail": {fmt.Errorf("%w: %w", errNoFunds, errGlitch), false},

@@ -6,6 +6,8 @@ import (
 
 	"github.com/sagagen/sagagen/runtime/bind"
 	"github.com/sagagen/sagagen/runtime/engine"
+	"github.com/sagagen/sagagen/runtime/internal/exec"
+	"github.com/sagagen/sagagen/runtime/internal/history"
 	"github.com/sagagen/sagagen/runtime/internal/journal"
 	"github.com/sagagen/sagagen/runtime/saga"
 )
@@ -171,4 +173,52 @@ func TestASecondPivotThatIsRejectedProtectsNothingMore(t *testing.T) {
 	s.send("last", "Post")
 	s.send("top", "Go")
 	s.expect("completed", "ship", "charge", "undo charge")
+}
+
+func TestACancelThatWasHeldForAPivotDoesNotUndoAChildOnceItSucceeds(t *testing.T) {
+	t.Parallel()
+	for name, billing := range map[string]code{"branch": doing("charge", "?Go"), "child": doing(">billing")} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t)
+			s.deploy(flow("top", func(ctx saga.Context) error {
+				beside(ctx, billing)
+				_ = doing("?Ship")(ctx)
+				beside(ctx, doing("ship"))
+				return doing("?Delivered")(ctx)
+			}), flow("billing", doing("charge", "?Go")), s.step("charge"), s.ship(1))
+			s.start()
+			s.send("top", "Ship")
+			s.must(s.run("top").Cancel(t.Context(), "no"))
+			s.expect("compensating", "charge")
+			s.Advance(2 * time.Hour)
+			s.expect("after_pivot", "charge", "ship")
+			s.must(s.act("top", engine.Action{Kind: engine.Unwind}))
+			s.expect("compensated", "charge", "ship", "undo charge")
+		})
+	}
+}
+
+func TestAnOldReportsArrivalDoesNotCountForALaterOne(t *testing.T) {
+	s := newScene(t)
+	s.deploy(flow("top", doing(">last")), flow("last", doing("ship")), s.ship(0))
+	reporting := func() bool { return len(s.queue) > 0 && s.queue[0].task.Role == history.Report }
+	s.byHand(func() {
+		s.start()
+		s.moveUntil(reporting)
+		// The worker freezes once the announcement of the pivot has arrived.
+		first, stale := s.queue[0].session, exec.Outcome{}
+		s.queue[0].task.Do(working, func(o exec.Outcome) { stale = o })
+		s.crash(first)
+		// Another records the final report, and dies before it sends it.
+		s.journal.SetNow(s.journal.Now().Add(takeover))
+		s.moveUntil(func() bool { return reporting() && s.queue[0].session.State().Report.Has(history.Final) })
+		s.crash(s.queue[0].session)
+		// The first thaws, and hears of its claim before the outcome, as worker.session.hear has it.
+		s.journal.SetNow(s.journal.Now().Add(takeover))
+		first.dead, s.sessions = false, append(s.sessions, first)
+		s.claim()
+		s.finish(first, stale)
+	})
+	s.Advance(1000 * time.Hour)
+	s.expect("completed", "ship")
 }

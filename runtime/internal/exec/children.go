@@ -43,6 +43,11 @@ func (r *run) decideChild(op *history.Op) {
 func (r *run) mayDeliver(op *history.Op, role history.Role) bool {
 	switch {
 	case role == history.Cancel:
+		for in := op.Scope; in != nil; in = in.Scope {
+			if r.failedPastPivot(in) {
+				return false
+			}
+		}
 		return !r.PivotOpenBeside(op.Child) && r.Interrupted(op.Scope, op.Flags) != history.NotInterrupted
 	case role == history.Start && op.Flags.Has(history.Undoes):
 		return r.OpenPivots == 0 && !r.Protects(r.Ops[op.Target])

@@ -81,12 +81,16 @@ func (t *Task) doubt() history.Ending {
 
 func causes(err error) []error {
 	switch e := err.(type) { //nolint:errorlint // This is the unwrapping.
+	case interface{ WrappedErrors() []error }: // go-multierror, whose Unwrap makes siblings look like causes.
+		return e.WrappedErrors()
 	case interface{ Unwrap() error }:
 		if cause := e.Unwrap(); cause != nil {
 			return []error{cause}
 		}
 	case interface{ Unwrap() []error }:
 		return e.Unwrap()
+	case interface{ Errors() []error }: // Kubernetes' aggregates.
+		return e.Errors()
 	}
 	return nil
 }

@@ -87,6 +87,7 @@ func (t *Task) runDelivery(ctx context.Context) Outcome {
 func (r *run) delivered(o *Outcome) {
 	op := r.Ops[o.Task.Op]
 	switch {
+	case o.Task.Role == history.Report && o.Task.Attempt != r.Reports: // Another worker has recorded a later one.
 	case o.Ending == history.Success && o.Task.Role != history.Send:
 		r.record(history.Event{Kind: history.Delivered, Op: op.N, Role: o.Task.Role, Content: history.Content{Value: o.Value}})
 	case o.Ending != history.Aborted && !op.Settled:

@@ -85,7 +85,7 @@ func fate(op *history.Op) Fate {
 		return Unsettled
 	case st.Undone:
 		return Undone
-	case !op.Settled || st.Doubt || st.Tries[history.Undo].Count > 0:
+	case !op.Settled || st.Doubt || st.Partial || st.Tries[history.Undo].Count > 0:
 		return Unsettled
 	case op.Err != nil:
 		return Unmade

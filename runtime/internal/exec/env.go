@@ -68,7 +68,8 @@ func Summarize(s *history.State, base int) journal.Summary {
 	if s.NeedsCode() {
 		sum.Replays = s.Version
 	}
-	if s.Unwinding() && (s.PivotedAt == 0 || s.Abandoned) || s.Outcome != "" {
+	// A shielded wait outlives the failure of its workflow.
+	if s.Unwinding() && (s.PivotedAt == 0 && s.Root().Body.Open == 0 || s.Abandoned) || s.Outcome != "" {
 		sum.Flags |= journal.NoSignals
 	}
 	if s.PivotedAt > 0 || s.Undoes || s.Outcome != "" {

@@ -45,6 +45,7 @@ func (r *run) report(final bool) bool {
 	key := "report:" + r.UID.Derive(r.Generation, r.Reports).String()
 	self, parent, pivotNews, known := r.ref(), r.Parent, r.PivotNews, r.Lineage
 	t := r.newTask(r.Root(), history.Report)
+	t.Attempt = r.Reports
 	t.send = func(ctx context.Context, env *Env) (err error) {
 		if pivotNews {
 			if t.learned, err = tellAbove(ctx, env, self, known, key, e.Flags); err != nil {

@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -56,8 +57,8 @@ func (r *run) decideStep(op *history.Op) {
 		r.settle(op, do.Err)
 		return
 	}
-	if err := r.interruption(op); err != nil {
-		r.settle(op, err)
+	if err := r.interruption(op); err != nil || st.Undoing() {
+		r.giveUp(op, cmp.Or(err, do.Err))
 		return
 	}
 	switch f := r.function(op, history.Do); {
@@ -67,7 +68,7 @@ func (r *run) decideStep(op *history.Op) {
 	case do.Panicked:
 		r.problem(op, op, history.StepPanicked, history.Do, "step "+op.Label()+" panics: mend it, then retry", do.Err)
 	default:
-		r.settle(op, do.Err)
+		r.giveUp(op, do.Err)
 	}
 }
 
@@ -75,10 +76,9 @@ func (r *run) decideStep(op *history.Op) {
 func (r *run) decideDoubt(op *history.Op) {
 	st := op.Step
 	do, probe := &st.Tries[history.Do], &st.Tries[history.Probe]
-	undoing := st.Tries[history.Undo].Count > 0 || st.Undone // A repeat could now follow its own undo.
 
 	askable := false
-	if st.Safety.Has(history.HasProbe) && !undoing {
+	if st.Safety.Has(history.HasProbe) && !st.Undoing() {
 		f := r.function(op, history.Probe)
 		if f == nil {
 			return
@@ -89,7 +89,7 @@ func (r *run) decideDoubt(op *history.Op) {
 		r.attempt(op, history.Probe, probe.RetryAt)
 		return
 	}
-	if st.Safety.Has(history.Idempotent) && !undoing {
+	if st.Safety.Has(history.Idempotent) && !st.Undoing() {
 		f := r.function(op, history.Do)
 		if f == nil {
 			return
@@ -99,31 +99,51 @@ func (r *run) decideDoubt(op *history.Op) {
 			return
 		}
 	}
-	switch {
-	case askable:
+	if askable {
 		r.attempt(op, history.Probe, probe.RetryAt)
-	case st.Undone:
-		r.settle(op, st.DoubtErr)
+	} else {
+		r.giveUp(op, st.DoubtErr)
+	}
+}
+
+// giveUp ends a step with err, once nothing is left of what it may have done.
+func (r *run) giveUp(op *history.Op, err *history.Error) {
+	switch st := op.Step; {
+	case st.Undone || !st.Doubt && !st.Partial:
+		r.settle(op, err)
 	case r.undoneBefore(op):
-		r.slot(op).undoFor = st.DoubtErr
+		r.slot(op).undoFor = err
 		if r.undoFailed(op) {
 			r.undoProblem(op, op)
 		} else if r.due(op, st.QuietAt) {
 			r.decideUndo(op)
 		}
-	case st.UndoDoubt: // To confirm the step would go on with an effect that may be gone.
+	case st.UndoDoubt || st.HalfDone != nil: // To confirm the step would go on with an effect that may be gone.
 		r.undoProblem(op, op)
 	case st.Safety.Has(history.NoUndo):
-		r.settle(op, value.Wrap(value.ErrUnknownOutcome, "step "+op.Label(), st.DoubtErr))
+		r.settle(op, value.Wrap(value.ErrUnknownOutcome, "step "+op.Label(), err))
 	default:
-		text := fmt.Sprintf("step %s may or may not have happened: look for key %s at the provider, then confirm it with its result, or deny it",
-			op.Label(), r.Key(op))
-		causes := []*history.Error{st.DoubtErr}
-		if do.Err != nil && do.Err.Text != st.DoubtErr.Text {
-			causes = append(causes, do.Err)
+		causes := []*history.Error{err}
+		if last := st.Tries[history.Do].Err; last != nil && last.Text != err.Text {
+			causes = append(causes, last)
 		}
-		r.problem(op, op, history.InDoubt, history.Do, text, value.Wrap(value.ErrUnknownOutcome, "", append(causes, probe.Err)...))
+		causes = append(causes, st.Tries[history.Probe].Err)
+		r.problem(op, op, history.InDoubt, history.Do, r.question(op), value.Wrap(value.ErrUnknownOutcome, "", causes...))
 	}
+}
+
+// question asks an operator what became of a step.
+func (r *run) question(op *history.Op) string {
+	if !op.Step.Doubt {
+		return fmt.Sprintf("step %s with key %s was given up after it had saved progress: "+
+			"retry to resume it, finish it and confirm it with its result, or take its work back and deny it", op.Label(), r.Key(op))
+	}
+	text := fmt.Sprintf("step %s may or may not have happened: look for key %s at the provider, then confirm it with its result, or deny it",
+		op.Label(), r.Key(op))
+	if op.Step.Partial {
+		text += " if it did nothing beyond its saved progress, from which it will resume"
+	}
+	return text
 }
 
 // undoneBefore reports whether a step in doubt is settled by its compensation. One that a

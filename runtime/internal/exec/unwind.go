@@ -20,7 +20,7 @@ func (r *run) decideScope(op *history.Op) {
 		}
 		return
 	}
-	if r.Failed != nil && r.Failed.Scope == op {
+	if r.Failed != nil && r.Failed.Scope == op || op.Body.Open > 0 && r.failedPastPivot(op) {
 		r.pivotProblem(op, op, op.Err)
 		return
 	}
@@ -36,6 +36,9 @@ func (r *run) decideScope(op *history.Op) {
 		r.settle(op, nil)
 	}
 }
+
+// failedPastPivot reports whether a scope has returned an error that only an operator may unwind.
+func (r *run) failedPastPivot(scope *history.Op) bool { return scope.Err != nil && r.Protected(scope) }
 
 func (r *run) decideCancel(op *history.Op) {
 	branch := r.Ops[op.Target]
@@ -109,8 +112,12 @@ func (r *run) beginUndos(u *unwinding, cause *history.Error) {
 }
 
 func (r *run) pivotProblem(owner, scope *history.Op, cause *history.Error) {
+	remedy := "mend the cause and retry"
+	if r.Failed != nil && !r.Failed.Repeats {
+		remedy = "no step can be tried again, so deploy code that handles the error and retry"
+	}
 	r.problem(owner, scope, history.Pivoted, history.Do,
-		"the run failed after a pivot, so it must go forward: mend the cause and retry, or unwind it all the same", cause)
+		"the run failed after a pivot, so it must go forward: "+remedy+", or unwind it all the same", cause)
 }
 
 func (r *run) decideUndo(op *history.Op) {

@@ -27,7 +27,7 @@ func (s *State) Refusal(a Action, stop Stop, now Time) string {
 	op, st := stop.Op, stop.Op.Step
 	undo := st != nil && stop.Role == Undo && !st.Undone
 	// Whether the step's effect exists is the open question.
-	question := st != nil && stop.Role != Undo && !op.Settled && !st.Safety.Has(Transactional) && (st.Doubt || st.Tries[Do].Open)
+	question := st != nil && stop.Role != Undo && !st.Safety.Has(Transactional) && op.Uncertain()
 	switch {
 	case a == Terminate:
 		return ""
@@ -45,7 +45,7 @@ func (s *State) Refusal(a Action, stop Stop, now Time) string {
 			return "other branches were cancelled before the pivot succeeded, so the run cannot go forward"
 		case undo && st.HalfDone != nil:
 			return "compensation " + st.HalfDone.Name + " has left effects, and starting it again could double them: find out, then confirm, deny or skip"
-		case question && stop.Reason != Hung && !st.Safety.Has(HasProbe|UndoBefore|NoUndo) && !st.Repeatable(now):
+		case question && (st.Doubt || st.Tries[Do].Open) && stop.Reason != Hung && !st.Safety.Has(HasProbe|UndoBefore|NoUndo) && !st.Repeatable(now):
 			return "step " + op.Label() + " may have happened, and repeating it could double its effect: find out, then confirm or deny"
 		}
 	case Confirm, Deny:
@@ -98,7 +98,7 @@ func (s *State) Choose(a Action, n int, now Time) (e Event, stop Stop, refusal s
 		}
 		if why == "" {
 			e.Op, e.Role = stop.Op.N, stop.Role
-			if a == Retry && stop.Reason == Pivoted {
+			if a == Retry && s.Failed != nil && (stop.Reason == Pivoted || stop.Reason == Diverged) {
 				e.Target = s.Failed.from
 			}
 			return e, stop, ""
@@ -159,6 +159,8 @@ func (s *State) answer(a Action, op *Op, e *Event) bool {
 		s.settle(op, nil, e.Err)
 		return true
 	}
+	// Denying an attempt leaves the progress that was saved before its end.
+	deniesProgress := !st.Doubt && !st.Tries[Do].Open
 	for role := range st.Tries {
 		s.closeAttempt(&st.Tries[role])
 	}
@@ -173,6 +175,9 @@ func (s *State) answer(a Action, op *Op, e *Event) bool {
 	case a == Confirm:
 		s.succeed(op, e.Value)
 	default:
+		if deniesProgress {
+			st.Progress, st.Partial = nil, false
+		}
 		failures := st.Tries[Do].Failures
 		st.clearDoubt()
 		st.refresh()

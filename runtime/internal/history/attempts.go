@@ -7,7 +7,7 @@ func (s *State) attempt(op *Op, e *Event) bool {
 	if st == nil || e.Role > Undo || st.Tries[e.Role].Open {
 		return false
 	}
-	if e.Role == Undo && !st.Owed && (op.Settled || !st.Doubt) || e.Role != Undo && op.Settled {
+	if e.Role == Undo && !st.Owed && !op.Uncertain() || e.Role != Undo && op.Settled {
 		return false
 	}
 	t := &st.Tries[e.Role]
@@ -17,7 +17,6 @@ func (s *State) attempt(op *Op, e *Event) bool {
 		t.FirstAt = e.At
 	}
 	s.attempting++
-	s.rewind = 0
 	if e.Role == Do {
 		st.Safety = e.Safety
 		if st.FirstAt == 0 {
@@ -35,7 +34,6 @@ func (s *State) endAttempt(op *Op, e *Event) bool {
 	}
 	t := &st.Tries[e.Role]
 	s.closeAttempt(t)
-	s.rewind = 0
 	switch e.Ending {
 	case Aborted:
 		if t.Count--; t.Count == 0 { // Neither retry-for= nor the life of the key has begun.
@@ -92,6 +90,7 @@ func (st *Step) endDo(e *Event) {
 	case Rejection:
 		// An attempt made in doubt is a repeat of an idempotent step, and reports the first outcome.
 		st.Doubt = false
+		st.Partial = st.Partial && !st.Safety.Has(HasUndo) // It says that nothing is left to undo.
 	case Doubt, Unstorable:
 		st.doubt(e.Err, e.At)
 	case Died:
@@ -115,7 +114,7 @@ func (st *Step) clearDoubt() {
 }
 
 func (s *State) succeed(op *Op, value []byte) {
-	op.Step.Doubt = false
+	op.Step.Doubt, op.Step.Partial = false, false
 	s.settle(op, value, nil)
 	if op.Step.Safety.Has(HasUndo) {
 		s.owe(op)
@@ -124,6 +123,14 @@ func (s *State) succeed(op *Op, value []byte) {
 		s.pivot(op.Scope, op.N+1)
 	}
 }
+
+// Uncertain reports whether a step that has no outcome yet may have had an effect.
+func (op *Op) Uncertain() bool {
+	return !op.Settled && (op.Step.Doubt || op.Step.Partial || op.Step.Tries[Do].Open)
+}
+
+// Undoing reports whether a step's compensation has begun, so that an attempt at it could follow its own undo.
+func (st *Step) Undoing() bool { return st.Tries[Undo].Count > 0 || st.Undone }
 
 // Repeatable reports whether a step in doubt may be attempted again, if the
 // attempt would be over by the given time.

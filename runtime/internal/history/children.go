@@ -67,7 +67,6 @@ func (s *State) delegate(op *Op, e *Event) bool {
 		return false
 	}
 	st.Tries[Undo].Count++
-	s.rewind = 0
 	st.Delegate = s.add(Op{Call: CallChild, Flags: Undoes, Name: e.Name, Text: e.Text, Scope: s.Root(), Target: op.N, At: e.At,
 		Args: e.Args, Child: &Child{Link: *e.Link}})
 	return true
@@ -100,7 +99,7 @@ func (s *State) Lasting() bool {
 		case st.Safety.Has(ReadOnly) || st.Undone && !st.Skipped || st.Owed && handsOn:
 			return false
 		default:
-			return op.Settled && op.Err == nil || st.Doubt || st.Tries[Do].Open
+			return op.Settled && op.Err == nil || st.Doubt || st.Partial || st.Tries[Do].Open
 		}
 	})
 }

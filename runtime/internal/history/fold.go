@@ -131,7 +131,7 @@ func (s *State) apply(e *Event) (legal bool) {
 		if op.Step == nil {
 			return false
 		}
-		op.Step.Progress = e.Value
+		op.Step.Progress, op.Step.Partial = e.Value, !op.Step.Safety.Has(ReadOnly|Transactional)
 	case Sending:
 		op.Sending = true
 	case Delegated:
@@ -260,8 +260,11 @@ func (s *State) returned(scope *Op, e *Event) bool {
 	s.rewind = cmp.Or(s.rewind, s.Events)
 	if e.Err != nil && s.Protected(scope) {
 		// All else stays as it is, so that a retry can go on from just before the failure.
-		s.Failed = &PivotFailure{Scope: scope, from: s.rewind}
+		s.Failed = &PivotFailure{Scope: scope, Repeats: s.repeatable >= s.rewind, from: s.rewind}
 		return true
+	}
+	if scope.Body.Open > 0 || scope.Fails() && len(scope.Body.Owed) > 0 {
+		s.rewind = 0 // It cancels or undoes something, which no retry can take back.
 	}
 	for _, b := range scope.Body.Branches {
 		b.Body.Doomed = b.Body.Doomed || !b.Body.Returned
@@ -288,8 +291,11 @@ func (s *State) settled(op *Op, e *Event) bool {
 			return false
 		}
 		value, op.Text, s.Signals[op.Name], s.rewind = queue[0].Value, queue[0].Key, queue[1:], 0
-	case op.Step != nil && !op.Step.Doubt && !op.Step.Undone:
-		s.rewind = s.Events
+	case op.Step != nil && !op.Step.Undone: // One in doubt stays so, and is repeated only if that is safe.
+		s.rewind = cmp.Or(s.rewind, s.Events)
+		if !op.Step.Doubt || op.Step.Safety.Has(Idempotent|HasProbe) {
+			s.repeatable = s.Events
+		}
 	default:
 		s.rewind = 0
 	}

@@ -8,7 +8,7 @@ import (
 
 func (s *State) trackPivot(op *Op) {
 	st := op.Step
-	open := st.Safety.Has(Pivot) && !op.Settled && (st.Doubt || st.Tries[Do].Open)
+	open := st.Safety.Has(Pivot) && op.Uncertain()
 	n := change(st.pivoting, open)
 	st.pivoting, s.OpenPivots, s.ownPivots = open, s.OpenPivots+n, s.ownPivots+n
 }

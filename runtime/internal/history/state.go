@@ -83,13 +83,15 @@ type State struct {
 	attempting      int   // Open attempts.
 	stoppedChildren int
 	completions     int
-	rewind          int // The first of the latest events that could be taken back, or zero.
+	rewind          int // The first of the latest outcomes that could be taken back, since no call has followed them, or zero.
+	repeatable      int // The latest event that ended a step which could be attempted again.
 }
 
 // PivotFailure is a scope that returned an error after a pivot, with the event from which a retry takes the history back.
 type PivotFailure struct {
-	Scope *Op
-	from  int
+	Scope   *Op
+	Repeats bool // Those events hold the failure of a step, which the retry attempts again.
+	from    int
 }
 
 // Signal is a signal that workflow code has not taken yet.
@@ -186,6 +188,7 @@ type Step struct {
 	UndoDoubt bool // An attempt at its compensation may have happened, and no operator has denied that.
 
 	Progress []byte // The latest that an attempt saved.
+	Partial  bool   // That progress stands for effects, and the step has neither succeeded nor taken them back.
 	Delegate *Op    // The child that is undoing it.
 	HalfDone *Op    // A child that failed to undo it and left effects, which another would repeat.
 
