@@ -159,8 +159,7 @@ func state(op *history.Op, run Status) string {
 			return "owed"
 		case st.Tries[history.Do].Open && !run.Finished():
 			return "running"
-		case st.Doubt || st.Tries[history.Do].Open && !st.Safety.Has(history.ReadOnly|history.Transactional),
-			st.Partial && !op.Settled && (run == NeedsReview || run.Finished()):
+		case st.Doubt || op.Uncertain() && !st.Safety.Has(history.ReadOnly|history.Transactional):
 			return "in_doubt"
 		}
 	}

@@ -2,6 +2,7 @@ package sagatest
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -133,4 +134,52 @@ func TestRetryGoesForwardWithCodeThatHandlesTheErrorThoughAnotherStopWasAnswered
 	s.must(s.act("top", engine.Action{Kind: engine.Confirm, Result: []byte(`"mail"`)}))
 	s.must(s.act("top", engine.Action{Kind: engine.Retry}))
 	s.expect("completed", "ship", "mail", "credit")
+}
+
+func TestRetryAfterAPivotDoesNotRepeatAStepWhoseFailureWasAnswered(t *testing.T) {
+	s := newScene(t)
+	credit := s.step("credit")
+	credit.Retry = bind.Retry{Backoff: time.Hour, MaxBackoff: time.Hour}
+	s.deploy(fanOut(func(ctx saga.Context) error {
+		_, reply, err := bind.AwaitAsk[int, int](ctx, "Tip", saga.Forever)
+		if err != nil {
+			return err
+		}
+		if err := doing("tip")(ctx); err != nil {
+			reply.Refuse(ctx, errGaveUp)
+		} else {
+			reply.Send(ctx, 1)
+		}
+		return nil
+	}, doing("credit")), s.ship(0), s.step("tip"), credit)
+	s.Inject("tip", Reject)
+	s.Inject("credit", Fail, Reject)
+	s.start()
+	if _, err := bind.Ask[int](t.Context(), s.run("top"), "Tip", new(0), nil); !errors.Is(err, errGaveUp) {
+		t.Fatalf("the answer is %v", err)
+	}
+	s.Advance(2 * time.Hour)
+	s.expect("after_pivot", "ship")
+	s.must(s.act("top", engine.Action{Kind: engine.Retry}))
+	s.expect("completed", "ship", "credit")
+}
+
+func TestRetryAfterAPivotRepeatsAStepWhoseFailureWasPublishedOnlyIfItEndedTheRun(t *testing.T) {
+	s := newScene(t)
+	publishing := func(step string, handles bool) code {
+		return func(ctx saga.Context) error {
+			err := doing(step)(ctx)
+			if bind.SetState(ctx, step, new(err == nil)); handles {
+				return nil
+			}
+			return err
+		}
+	}
+	s.deploy(fanOut(publishing("tip", true), publishing("credit", false)), s.ship(0), s.step("tip"), s.step("credit"))
+	s.Inject("tip", Reject)
+	s.Inject("credit", Fail, Reject)
+	s.start()
+	s.Advance(time.Hour)
+	s.must(s.act("top", engine.Action{Kind: engine.Retry}))
+	s.expect("completed", "ship", "credit")
 }

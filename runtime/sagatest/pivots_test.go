@@ -222,3 +222,27 @@ func TestAnOldReportsArrivalDoesNotCountForALaterOne(t *testing.T) {
 	s.Advance(1000 * time.Hour)
 	s.expect("completed", "ship")
 }
+
+func TestAnOlderPivotThatProtectsAFailedScopeStopsTheRun(t *testing.T) {
+	s := newScene(t)
+	post := s.step("post")
+	post.Pivot, post.Compensation = true, nil
+	s.deploy(flow("top", func(ctx saga.Context) error {
+		beside(ctx, doing("?Post", "post"))
+		return saga.Scope(ctx, func(ctx saga.Context) error {
+			beside(ctx, doing(">billing"))
+			beside(ctx, func(ctx saga.Context) error {
+				beside(ctx, doing(">other"))
+				return doing("ship")(ctx)
+			})
+			return doing("?Go", "fail")(ctx)
+		})
+	}), flow("billing", doing("?Never")), flow("other", doing("?Never")), s.ship(1), post)
+	s.start()
+	s.send("top", "Post")
+	s.send("top", "Go")
+	s.Advance(1000 * time.Hour)
+	s.expect("after_pivot", "post", "ship")
+	s.must(s.act("top", engine.Action{Kind: engine.Unwind}))
+	s.expect("compensated", "post", "ship")
+}

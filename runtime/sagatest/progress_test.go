@@ -176,3 +176,54 @@ func TestDenyingAnAttemptLeavesTheProgressThatItSaved(t *testing.T) {
 	s.must(s.act("top", engine.Action{Kind: engine.Deny}))
 	s.expect("completed", "row 1", "row 2")
 }
+
+func TestAStepThatResumesOnceAPivotOverrulesACancelIsNotUndone(t *testing.T) {
+	s := newScene(t)
+	down := saga.RetryAfter(errGlitch, time.Minute)
+	rows := s.batch(&down)
+	rows.Compensation.Before = true
+	s.deploy(flow("top", func(ctx saga.Context) error {
+		shipping := beside(ctx, doing("ship"))
+		paying := beside(ctx, doing("rows"))
+		if _, err := shipping.Get(ctx); err != nil {
+			return err
+		}
+		_, err := paying.Get(ctx)
+		if err == nil {
+			err = doing("mail")(ctx)
+		}
+		return err
+	}), s.ship(1), rows, s.step("mail"))
+	s.start()
+	s.must(s.run("top").Cancel(t.Context(), "no"))
+	down = nil
+	s.Advance(2 * time.Hour)
+	s.expect("completed", "row 1", "ship", "row 2", "mail")
+}
+
+func TestAHungAttemptThatHasSinceFailedCleanlyKeepsItsProgress(t *testing.T) {
+	s := newScene(t)
+	down, release := saga.Retry(errGlitch), make(chan struct{})
+	rows := s.batch(&down)
+	do := rows.Do
+	rows.Idempotent, rows.Retry.Timeout = false, time.Second
+	rows.Do = func(ctx context.Context, in bind.Input) (string, error) {
+		out, err := do(ctx, in)
+		<-release
+		return out, err
+	}
+	s.deploy(flow("top", doing("rows")), rows)
+	s.start()
+	s.Advance(time.Hour)
+	s.expect("hung_attempt", "row 1")
+	close(release)
+	s.Advance(time.Hour)
+	s.expect("hung_attempt", "row 1")
+	down = nil
+	if err := s.act("top", engine.Action{Kind: engine.Deny}); !errors.Is(err, engine.ErrRefused) {
+		t.Errorf("Deny gives %v, want a refusal", err)
+	}
+	s.must(s.act("top", engine.Action{Kind: engine.Retry}))
+	s.Advance(time.Hour)
+	s.expect("completed", "row 1", "row 2")
+}

@@ -19,6 +19,7 @@ type kind struct {
 	idempotent, probed, before, tx     bool
 	readOnly, noUndo, pivot, cleanErrs bool
 	refunded                           bool // A workflow undoes it.
+	batch                              bool // It saves progress after its effect, and may then fail cleanly.
 	keyLife                            time.Duration
 	order                              int
 }
@@ -37,6 +38,9 @@ var kinds = []kind{
 	{name: "email", noUndo: true},
 	{name: "blindPivot", pivot: true},
 	{name: "refunded", idempotent: true, refunded: true},
+	{name: "batch", idempotent: true, batch: true},
+	{name: "beforeBatch", idempotent: true, batch: true, before: true},
+	{name: "pivotBatch", idempotent: true, batch: true, pivot: true},
 }
 
 func (k kind) undoable() bool { return !k.readOnly && !k.noUndo && !k.pivot }
@@ -130,6 +134,18 @@ func (k kind) apply(ctx context.Context, in bind.Input, change func()) error {
 	return nil
 }
 
+// batch makes its effect, saves that as progress, and fails at up to four attempts.
+func (l *ledger) batch(ctx context.Context, k kind, r receipt) error {
+	l.make(k, r)
+	if err := bind.Heartbeat(ctx, new(1)); err != nil {
+		return err
+	}
+	if uint64(saga.Attempt(ctx)) <= r.Digest%5 {
+		return saga.Retry(errGlitch)
+	}
+	return nil
+}
+
 func (l *ledger) step(k kind) bind.Step[receipt] {
 	retry := bind.Retry{Attempts: 3, Timeout: 10 * time.Second}
 	s := bind.Step[receipt]{Name: k.name, Idempotent: k.idempotent, KeyLife: k.keyLife, ReadOnly: k.readOnly,
@@ -138,6 +154,9 @@ func (l *ledger) step(k kind) bind.Step[receipt] {
 			r := receipt{saga.Key(ctx), bind.Arg[uint64](in, 0)}
 			if k.readOnly {
 				return r, nil
+			}
+			if k.batch {
+				return r, l.batch(ctx, k, r)
 			}
 			return r, k.apply(ctx, in, func() { l.make(k, r) })
 		}}

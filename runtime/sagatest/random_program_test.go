@@ -70,6 +70,21 @@ func block(depth int, top bool) *rapid.Generator[[]statement] {
 	}), 1+depth*2/3+depth/3, 3+depth)
 }
 
+// fanOuts are programs with a pivot before or among branches, which they then await.
+var fanOuts = rapid.Custom(func(t *rapid.T) []statement {
+	body := []statement{{Verb: "step", Step: "pivot"}}
+	if rapid.Bool().Draw(t, "beside") {
+		body = []statement{{Verb: "go", Body: body}}
+	}
+	for _, b := range rapid.SliceOfN(block(1, false), 2, 3).Draw(t, "bodies") {
+		body = append(body, statement{Verb: "go", Body: b[:min(len(b), rapid.IntRange(1, 2).Draw(t, "length"))]})
+	}
+	for i := range body {
+		body = append(body, statement{Verb: "get", Pick: i})
+	}
+	return body
+})
+
 // flavours are the workflows. All of them interpret their input, under different options.
 var flavours = []bind.Workflow[program, []string]{
 	{Name: "Plain"},

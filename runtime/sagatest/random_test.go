@@ -28,6 +28,9 @@ func TestRandomWorkflowsCutAtRandomPointsLoseAndDoubleNoEffect(t *testing.T) {
 	programs := block(3, true)
 	rapid.Check(t, func(rt *rapid.T) {
 		workflow, body := rapid.SampledFrom([]int{0, 1, 2, 3}).Draw(rt, "workflow"), programs.Draw(rt, "program")
+		if rapid.IntRange(0, 2).Draw(rt, "fan-out") == 0 {
+			body = fanOuts.Draw(rt, "branches")
+		}
 		faults, upsets := dice(rapid.SliceOfN(throws(8), 0, 24).Draw(rt, "faults")), dice(rapid.SliceOfN(throws(30), 0, 24).Draw(rt, "upsets"))
 		answers := rapid.SliceOfN(rapid.IntRange(0, 59), 4, 16).Draw(rt, "answers")
 
@@ -232,6 +235,12 @@ func (l *ledger) audit() error {
 				return err
 			}
 			for _, e := range events {
+				if e.Kind == history.AttemptEnded && e.Role == history.Do && e.Ending == history.Rejection {
+					if key := state.Key(state.Ops[e.Op]).String(); l.effects[key] != nil && l.effects[key].batch {
+						l.excuse(key) // An injected rejection claims that the progress was taken back.
+						l.effects[key].pivot = false
+					}
+				}
 				if e.Kind == history.Halted {
 					l.fault("the code of %v halted: %s", ref.Key, e.Text)
 				}
@@ -240,12 +249,14 @@ func (l *ledger) audit() error {
 				}
 			}
 		}
-		if row, _ := l.env.journal.Find(working, ref.Key); engine.Status(row.Status) != run.Status {
+		// A branch whose undo is held waits for no operation of its own, so Describe calls it running.
+		held := state.OpenPivots > 0 && l.pivotAwaitsReview()
+		if row, _ := l.env.journal.Find(working, ref.Key); engine.Status(row.Status) != run.Status && (!held || run.Status != engine.Running) {
 			l.fault("%v is %s, but its row says %s", ref.Key, run.Status, row.Status)
 		}
-		switch run.Status {
-		case engine.Compensated:
-		case engine.Completed:
+		switch status := run.Status; {
+		case status == engine.Compensated:
+		case status == engine.Completed:
 			if state.Undoes {
 				continue
 			}
@@ -257,7 +268,7 @@ func (l *ledger) audit() error {
 				standing[key] = standing[key] || state.Parent == nil || state.Parent.Op == 0
 				listed[key] = listed[key] || l.neverTook(state.Parent)
 			}
-		case engine.NeedsReview, engine.Terminated:
+		case status == engine.NeedsReview, status == engine.Terminated, held:
 			for _, op := range run.Operations {
 				listed[op.Key] = listed[op.Key] || slices.Contains([]string{"owed", "undoing", "in_doubt"}, op.State)
 			}
@@ -279,6 +290,15 @@ func (l *ledger) audit() error {
 		}
 	}
 	return errors.Join(l.faults...)
+}
+
+// pivotAwaitsReview reports whether a pivot is in doubt. Under a terminated child, it holds undos above without stopping their runs.
+func (l *ledger) pivotAwaitsReview() bool {
+	return slices.ContainsFunc(l.env.journal.Runs(), func(ref journal.Ref) bool {
+		all := l.generations(ref)
+		s, err := history.Fold(ref.Workflow, ref.UID, all[len(all)-1])
+		return err == nil && s.OwnPivotOpen() && s.Status() == history.NeedsReview
+	})
 }
 
 // auditPivots looks for an effect that was made before a pivot was called, and
@@ -314,7 +334,7 @@ func (l *ledger) auditPivots() error {
 			op := s.Ops[event.Op]
 			e := l.effects[s.Key(op).String()]
 			undoes := event.Kind == history.Delegated || event.Kind == history.Attempted && event.Role == history.Undo
-			if undoes && e != nil && !op.Step.Doubt && slices.ContainsFunc(pivots[s.UID], func(p pivot) bool {
+			if undoes && e != nil && !op.Step.Doubt && !op.Step.Partial && slices.ContainsFunc(pivots[s.UID], func(p pivot) bool {
 				return e.at.Before(p.called) && p.made.Before(event.At.Std())
 			}) {
 				faults = append(faults, fmt.Errorf("%s %s is undone past a pivot", e.name, e.Key))

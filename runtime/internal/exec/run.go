@@ -95,7 +95,7 @@ type illegal struct{ error }
 
 // apply folds an event into the state and notes what it touched.
 func (r *run) apply(e *history.Event) error {
-	pivotedAt := r.PivotedAt
+	pivots := r.Pivots
 	if err := r.Apply(e); err != nil {
 		return fmt.Errorf("run %s %s: %w", r.Workflow, r.id, err)
 	}
@@ -127,7 +127,7 @@ func (r *run) apply(e *history.Event) error {
 	case history.Attempted, history.Published, history.Replied, history.Progressed, history.Stopped, history.Sending:
 		return nil
 	}
-	if r.PivotedAt != pivotedAt {
+	if r.Pivots != pivots {
 		r.touchAll(r.Root())
 	}
 	r.changed(op)

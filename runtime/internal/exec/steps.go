@@ -49,6 +49,7 @@ func (r *run) decideStep(op *history.Op) {
 	if r.running(op) || r.broken(op, history.Do) || r.broken(op, history.Probe) {
 		return
 	}
+	r.slot(op).undoFor = nil // A pivot may have overruled the cancel for which it was given up.
 	if st.Doubt {
 		r.decideDoubt(op)
 		return

@@ -27,7 +27,8 @@ func (s *State) Refusal(a Action, stop Stop, now Time) string {
 	op, st := stop.Op, stop.Op.Step
 	undo := st != nil && stop.Role == Undo && !st.Undone
 	// Whether the step's effect exists is the open question.
-	question := st != nil && stop.Role != Undo && !st.Safety.Has(Transactional) && op.Uncertain()
+	question := st != nil && stop.Role != Undo && !st.Safety.Has(Transactional) && op.Uncertain() &&
+		(st.Doubt || st.Tries[Do].Open || stop.Reason == InDoubt) // Only that stop asks about saved progress.
 	switch {
 	case a == Terminate:
 		return ""

@@ -102,7 +102,7 @@ func (s *State) apply(e *Event) (legal bool) {
 		if s.Published == nil {
 			s.Published = map[string][]byte{}
 		}
-		s.Published[e.Name] = e.Value
+		s.Published[e.Name], s.rewind = e.Value, 0 // A reader may act on it.
 	case Expired:
 		s.Expired = true
 	case Reporting:
@@ -126,7 +126,7 @@ func (s *State) apply(e *Event) (legal bool) {
 		if s.Replied == nil {
 			s.Replied = map[string]bool{}
 		}
-		s.Replied[e.Name] = true
+		s.Replied[e.Name], s.rewind = true, 0 // The asker may act on what it was told.
 	case Progressed:
 		if op.Step == nil {
 			return false

@@ -70,6 +70,7 @@ func (s *State) PivotOpenBeside(c *Child) bool {
 // pivot takes a pivot's success. No earlier Unwind overrules it, even if it protects nothing more.
 func (s *State) pivot(scope *Op, protects int) {
 	s.PivotedAt, s.PivotUntold = max(s.PivotedAt, protects, s.overruled+1), true
+	s.Pivots++
 	for ; scope != nil; scope = scope.Scope {
 		scope.Body.Pivoted = true
 	}

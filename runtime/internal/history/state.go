@@ -57,6 +57,7 @@ type State struct {
 	CancelText string
 	Expired    bool
 	PivotedAt  int // A pivot that succeeded protects the operations below this number.
+	Pivots     int // How often a pivot has succeeded. An older one may protect more scopes and leave PivotedAt as it is.
 	OpenPivots int // Pivots that are running or in doubt, here or in a run below.
 
 	Halt      *Stop         // Set while workflow code may not run.
@@ -83,7 +84,7 @@ type State struct {
 	attempting      int   // Open attempts.
 	stoppedChildren int
 	completions     int
-	rewind          int // The first of the latest outcomes that could be taken back, since no call has followed them, or zero.
+	rewind          int // The first of the latest outcomes that could be taken back, since nothing has come of them, or zero.
 	repeatable      int // The latest event that ended a step which could be attempted again.
 }
 
