@@ -28,7 +28,7 @@ func (s *State) Refusal(a Action, stop Stop, now Time) string {
 	undo := st != nil && stop.Role == Undo && !st.Undone
 	// Whether the step's effect exists is the open question.
 	question := st != nil && stop.Role != Undo && !st.Safety.Has(Transactional) && op.Uncertain() &&
-		(st.Doubt || st.Tries[Do].Open || stop.Reason == InDoubt) // Only that stop asks about saved progress.
+		(st.unanswered() || stop.Reason == InDoubt) // Only that stop asks about saved progress.
 	switch {
 	case a == Terminate:
 		return ""
@@ -46,7 +46,7 @@ func (s *State) Refusal(a Action, stop Stop, now Time) string {
 			return "other branches were cancelled before the pivot succeeded, so the run cannot go forward"
 		case undo && st.HalfDone != nil:
 			return "compensation " + st.HalfDone.Name + " has left effects, and starting it again could double them: find out, then confirm, deny or skip"
-		case question && (st.Doubt || st.Tries[Do].Open) && stop.Reason != Hung && !st.Safety.Has(HasProbe|UndoBefore|NoUndo) && !st.Repeatable(now):
+		case question && st.unanswered() && stop.Reason != Hung && !st.Safety.Has(HasProbe|UndoBefore|NoUndo) && !st.Repeatable(now):
 			return "step " + op.Label() + " may have happened, and repeating it could double its effect: find out, then confirm or deny"
 		}
 	case Confirm, Deny:
@@ -161,7 +161,7 @@ func (s *State) answer(a Action, op *Op, e *Event) bool {
 		return true
 	}
 	// Denying an attempt leaves the progress that was saved before its end.
-	deniesProgress := !st.Doubt && !st.Tries[Do].Open
+	deniesProgress := !st.unanswered()
 	for role := range st.Tries {
 		s.closeAttempt(&st.Tries[role])
 	}

@@ -7,7 +7,7 @@ func (s *State) attempt(op *Op, e *Event) bool {
 	if st == nil || e.Role > Undo || st.Tries[e.Role].Open {
 		return false
 	}
-	if e.Role == Undo && !st.Owed && !op.Uncertain() || e.Role != Undo && op.Settled {
+	if e.Role == Undo && !st.Owed && (op.Settled || !st.Doubt && !st.Partial) || e.Role != Undo && op.Settled {
 		return false
 	}
 	t := &st.Tries[e.Role]
@@ -126,8 +126,11 @@ func (s *State) succeed(op *Op, value []byte) {
 
 // Uncertain reports whether a step that has no outcome yet may have had an effect.
 func (op *Op) Uncertain() bool {
-	return !op.Settled && (op.Step.Doubt || op.Step.Partial || op.Step.Tries[Do].Open)
+	return !op.Settled && (op.Step.unanswered() || op.Step.Partial)
 }
+
+// unanswered reports whether an attempt at a step is running or in doubt.
+func (st *Step) unanswered() bool { return st.Doubt || st.Tries[Do].Open }
 
 // Undoing reports whether a step's compensation has begun, so that an attempt at it could follow its own undo.
 func (st *Step) Undoing() bool { return st.Tries[Undo].Count > 0 || st.Undone }

@@ -99,7 +99,7 @@ func (s *State) Lasting() bool {
 		case st.Safety.Has(ReadOnly) || st.Undone && !st.Skipped || st.Owed && handsOn:
 			return false
 		default:
-			return op.Settled && op.Err == nil || st.Doubt || st.Partial || st.Tries[Do].Open
+			return op.Settled && op.Err == nil || st.unanswered() || st.Partial
 		}
 	})
 }
